@@ -1,0 +1,1 @@
+//! Internal to Skidway: replicas, replication and the gRPC services.

@@ -1,0 +1,1 @@
+//! The Rust client for Skidway: producer, consumer and admin calls.

@@ -1,0 +1,1 @@
+//! Internal to Skidway: membership, placement and elections.

@@ -1,0 +1,70 @@
+//! What a broker tells the active controller. The answers arrive as metadata.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::SettingMap;
+use crate::{
+    BrokerEpoch, ClusterId, DirectoryId, IncarnationId, LeaderEpoch, NodeId, Offset, OrderId, PartitionEpoch,
+    PartitionId,
+};
+
+/// A broker's process introduces itself, once for each start (R6).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registration {
+    pub node: NodeId,
+    /// The cluster that the data directory belongs to, unless it is new.
+    pub cluster: Option<ClusterId>,
+    pub directory: DirectoryId,
+    pub incarnation: IncarnationId,
+    pub client_address: String,
+    pub cluster_address: String,
+    /// The cluster-wide settings in the broker's own configuration, kept only to warn of differences.
+    pub settings: SettingMap,
+    /// Present if the directory held a clean-shutdown marker (R9).
+    pub clean_shutdown: Option<CleanShutdown>,
+}
+
+/// Vouches for the logs that are exactly as a cleanly stopped process left them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CleanShutdown {
+    /// The claim counts only if this is the broker's latest registration.
+    pub epoch: BrokerEpoch,
+    /// A replica that is not listed may have lost records.
+    pub intact: BTreeSet<PartitionId>,
+}
+
+/// Where a log ends. The greater of two is the better one to elect (R10).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LogEnd {
+    /// The epoch of the last batch, unless there never was one.
+    pub last_epoch: Option<LeaderEpoch>,
+    pub offset: Offset,
+}
+
+/// One replica's message. It is repeated until the metadata shows its effect, so it may arrive late or twice.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub partition: PartitionId,
+    /// The state that the sender saw. All but [`ReportKind::OrderDone`] are ignored unless it is still current.
+    pub partition_epoch: PartitionEpoch,
+    pub kind: ReportKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportKind {
+    /// The leader proposes a new ISR, with the broker epoch at which it saw each member that it adds (R4, R6).
+    /// Whether granted or refused, the partition epoch rises.
+    ProposeIsr { isr: BTreeSet<NodeId>, added: BTreeMap<NodeId, BrokerEpoch> },
+    /// The leader's disk has stalled, and another in-sync replica should lead (R18). Its log is intact.
+    Resign,
+    /// The replica's disk failed or its log is damaged: it must leave leadership, the ISR and the eligible set, as
+    /// after an unclean restart (R15, R16).
+    Failed,
+    /// The partition has no leader, and this is the end of the replica's intact, synced prefix (R10, R19).
+    LogEnd(LogEnd),
+    /// The replica has durably carried out an order.
+    OrderDone(OrderId),
+}

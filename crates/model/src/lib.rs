@@ -1,0 +1,19 @@
+//! The vocabulary that every Skidway crate shares: ids, settings, errors and the cluster's metadata.
+//!
+//! Nothing here does I/O or reads a clock. This crate is internal: only what `skidway-client` re-exports is stable.
+
+pub mod control;
+mod error;
+mod ids;
+pub mod metadata;
+pub mod settings;
+mod time;
+mod topic_name;
+
+pub use error::{Error, ErrorCode, Result};
+pub use ids::{
+    BrokerEpoch, ClusterId, DirectoryId, IncarnationId, LeaderEpoch, MetadataVersion, NodeId, Offset, OrderId,
+    PartitionEpoch, PartitionId, TopicId,
+};
+pub use time::{Moment, Now, Timestamp};
+pub use topic_name::check_topic_name;

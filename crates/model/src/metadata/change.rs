@@ -1,0 +1,118 @@
+//! Changes to the metadata, and how each is replayed.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Broker, BrokerState, Controller, Metadata, Order, PartitionState, Topic};
+use crate::settings::SettingMap;
+use crate::{ClusterId, MetadataVersion, NodeId, OrderId, PartitionId, TopicId};
+
+/// Records that take effect together, or not at all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// The version that it produces: one more than the version that it was decided on.
+    pub version: MetadataVersion,
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// The first record of a cluster (R17).
+    Founded { cluster: ClusterId, controllers: Vec<Controller> },
+    Controller(Controller),
+    /// A registration, which replaces the broker's earlier one.
+    Broker(Broker),
+    BrokerState { node: NodeId, state: BrokerState },
+    TopicCreated(Topic),
+    TopicSettings { topic: TopicId, settings: SettingMap },
+    PartitionsAdded { topic: TopicId, partitions: Vec<PartitionState> },
+    /// Also drops the topic's earlier orders. The orders to delete its logs follow in the same change.
+    TopicDeleted { topic: TopicId },
+    Partition { partition: PartitionId, state: PartitionState },
+    Configured(SettingMap),
+    Overrides(SettingMap),
+    Order(Order),
+    OrderDone { order: OrderId, node: NodeId },
+}
+
+impl Metadata {
+    /// Applies a change that was decided on exactly this version, and returns whether it was.
+    ///
+    /// A deposed controller's change can still be committed after its successor's. It is then skipped, on every node
+    /// alike.
+    pub fn apply(&mut self, change: &Change) -> bool {
+        if change.version != self.version.next() {
+            return false;
+        }
+        self.version = change.version;
+        for record in &change.records {
+            self.replay(record);
+        }
+        true
+    }
+
+    /// Replays one record and leaves the version alone, so that a controller can draft several decisions as one change.
+    pub fn replay(&mut self, record: &Record) {
+        match record {
+            Record::Founded { cluster, controllers } => {
+                self.cluster = Some(*cluster);
+                self.controllers = controllers.iter().map(|controller| (controller.id, controller.clone())).collect();
+            }
+            Record::Controller(controller) => {
+                self.controllers.insert(controller.id, controller.clone());
+            }
+            Record::Broker(broker) => {
+                self.last_broker_epoch = self.last_broker_epoch.max(broker.epoch);
+                self.brokers.insert(broker.id, broker.clone());
+            }
+            Record::BrokerState { node, state } => {
+                if let Some(broker) = self.brokers.get_mut(node) {
+                    broker.state = *state;
+                }
+            }
+            Record::TopicCreated(topic) => {
+                self.topic_ids.insert(topic.name.clone(), topic.id);
+                self.topics.insert(topic.id, Arc::new(topic.clone()));
+            }
+            Record::TopicSettings { topic, settings } => {
+                self.edit_topic(*topic, |topic| topic.settings.clone_from(settings));
+            }
+            Record::PartitionsAdded { topic, partitions } => {
+                self.edit_topic(*topic, |topic| topic.partitions.extend_from_slice(partitions));
+            }
+            Record::TopicDeleted { topic } => {
+                if let Some(deleted) = self.topics.remove(topic) {
+                    self.topic_ids.remove(&deleted.name);
+                }
+                self.orders.retain(|_, order| order.partition.topic != *topic);
+            }
+            Record::Partition { partition, state } => self.edit_topic(partition.topic, |topic| {
+                if let Some(slot) = topic.partitions.get_mut(partition.index as usize) {
+                    slot.clone_from(state);
+                }
+            }),
+            Record::Configured(settings) => self.configured.clone_from(settings),
+            Record::Overrides(settings) => self.overrides.clone_from(settings),
+            Record::Order(order) => {
+                self.last_order = self.last_order.max(order.id);
+                self.orders.insert(order.id, order.clone());
+            }
+            Record::OrderDone { order: id, node } => {
+                if let Some(order) = self.orders.get_mut(id) {
+                    order.pending.remove(node);
+                    if order.pending.is_empty() {
+                        self.orders.remove(id);
+                    }
+                }
+            }
+        }
+    }
+
+    fn edit_topic(&mut self, id: TopicId, edit: impl FnOnce(&mut Topic)) {
+        if let Some(topic) = self.topics.get_mut(&id) {
+            edit(Arc::make_mut(topic));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The cluster's metadata, of which every node keeps a full copy.
+//!
+//! The active controller decides a [`Change`], the quorum commits it, and every node applies it with
+//! [`Metadata::apply`]. Nothing else alters the metadata. These types are also a stored format (see [`encode`]): a
+//! field may be added with `#[serde(default)]`, but never renamed.
+
+mod change;
+mod encoding;
+mod node;
+mod order;
+mod topic;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use change::{Change, Record};
+pub use encoding::{DecodeError, FORMAT_VERSION, decode, encode};
+pub use node::{Broker, BrokerState, Controller};
+pub use order::{Order, OrderKind};
+pub use topic::{PartitionState, Topic};
+
+use crate::settings::{ClusterSettings, SettingMap, TopicSettings};
+use crate::{
+    BrokerEpoch, ClusterId, Error, ErrorCode, MetadataVersion, NodeId, OrderId, PartitionId, Result, TopicId,
+    check_topic_name,
+};
+
+/// Everything that the controllers have decided, as of one version. Clones share their topics.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metadata {
+    pub version: MetadataVersion,
+    /// `None` only before the founding record.
+    pub cluster: Option<ClusterId>,
+    pub controllers: BTreeMap<NodeId, Controller>,
+    pub brokers: BTreeMap<NodeId, Broker>,
+    pub topics: BTreeMap<TopicId, Arc<Topic>>,
+    pub topic_ids: BTreeMap<String, TopicId>,
+    /// The cluster-wide settings on which a majority of the controllers' configurations agree.
+    pub configured: SettingMap,
+    /// The settings made with `cluster config set`, which win over `configured`.
+    pub overrides: SettingMap,
+    /// The orders that some replica has yet to confirm.
+    pub orders: BTreeMap<OrderId, Order>,
+    pub last_order: OrderId,
+    pub last_broker_epoch: BrokerEpoch,
+}
+
+impl Metadata {
+    /// The topic of that name, or an error fit for a user.
+    pub fn topic_named(&self, name: &str) -> Result<&Arc<Topic>> {
+        if let Some(topic) = self.topic_ids.get(name).and_then(|id| self.topics.get(id)) {
+            return Ok(topic);
+        }
+        check_topic_name(name)?;
+        let message = format!("topic {name} does not exist; create it with `skidway topic create {name}`");
+        Err(Error::new(ErrorCode::UnknownTopic, message))
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<&PartitionState> {
+        self.topics.get(&id.topic)?.partitions.get(id.index as usize)
+    }
+
+    /// Every partition of every topic, in a fixed order.
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
+        self.topics.values().flat_map(|topic| topic.partitions())
+    }
+
+    /// Whether the broker may lead and join an ISR.
+    pub fn is_active(&self, node: NodeId) -> bool {
+        self.brokers.get(&node).is_some_and(|broker| broker.state == BrokerState::Active)
+    }
+
+    pub fn cluster_settings(&self) -> ClusterSettings {
+        ClusterSettings::resolve(&self.overrides, &self.configured)
+    }
+
+    pub fn topic_settings(&self, topic: &Topic) -> TopicSettings {
+        TopicSettings::resolve(&topic.settings, &self.overrides, &self.configured)
+    }
+}

@@ -1,0 +1,40 @@
+//! The members of a cluster.
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::SettingMap;
+use crate::{BrokerEpoch, DirectoryId, IncarnationId, NodeId};
+
+/// A broker's latest registration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Broker {
+    pub id: NodeId,
+    pub epoch: BrokerEpoch,
+    pub directory: DirectoryId,
+    pub incarnation: IncarnationId,
+    pub client_address: String,
+    pub cluster_address: String,
+    pub state: BrokerState,
+    /// The cluster-wide settings in its own configuration, kept only to warn of differences.
+    pub settings: SettingMap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BrokerState {
+    /// Not heard from: it leads nothing and is in no ISR. A heartbeat makes it active.
+    Fenced,
+    Active,
+    /// It has asked to stop and has handed everything over. Only a new registration makes it active.
+    Stopping,
+}
+
+/// A voter of the quorum.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Controller {
+    pub id: NodeId,
+    pub directory: DirectoryId,
+    pub address: String,
+    /// The cluster-wide settings in its configuration, as it last reported them.
+    pub settings: SettingMap,
+}

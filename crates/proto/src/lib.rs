@@ -1,0 +1,1 @@
+//! Skidway's generated gRPC code and transport settings.

@@ -1,0 +1,1 @@
+//! Internal to Skidway: the controllers' Raft quorum.

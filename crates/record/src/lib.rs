@@ -1,0 +1,1 @@
+//! Internal to Skidway: the record batch format and its codecs.

@@ -1,0 +1,1 @@
+//! Internal to Skidway: the replication protocol of one partition, without I/O.

@@ -1,0 +1,1 @@
+//! Internal to Skidway: one partition's log on disk.
