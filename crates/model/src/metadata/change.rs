@@ -20,21 +20,41 @@ pub struct Change {
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     /// The first record of a cluster (R17).
-    Founded { cluster: ClusterId, controllers: Vec<Controller> },
+    Founded {
+        cluster: ClusterId,
+        controllers: Vec<Controller>,
+    },
     Controller(Controller),
     /// A registration, which replaces the broker's earlier one.
     Broker(Broker),
-    BrokerState { node: NodeId, state: BrokerState },
+    BrokerState {
+        node: NodeId,
+        state: BrokerState,
+    },
     TopicCreated(Topic),
-    TopicSettings { topic: TopicId, settings: SettingMap },
-    PartitionsAdded { topic: TopicId, partitions: Vec<PartitionState> },
+    TopicSettings {
+        topic: TopicId,
+        settings: SettingMap,
+    },
+    PartitionsAdded {
+        topic: TopicId,
+        partitions: Vec<PartitionState>,
+    },
     /// Also drops the topic's earlier orders. The orders to delete its logs follow in the same change.
-    TopicDeleted { topic: TopicId },
-    Partition { partition: PartitionId, state: PartitionState },
+    TopicDeleted {
+        topic: TopicId,
+    },
+    Partition {
+        partition: PartitionId,
+        state: PartitionState,
+    },
     Configured(SettingMap),
     Overrides(SettingMap),
     Order(Order),
-    OrderDone { order: OrderId, node: NodeId },
+    OrderDone {
+        order: OrderId,
+        node: NodeId,
+    },
 }
 
 impl Metadata {

@@ -1,0 +1,94 @@
+//! The HTTP/2 and TCP settings of every connection.
+//!
+//! With the default 16 KiB frames a large batch costs over three times as much to move, so both ends must raise the
+//! frame size. The windows are large enough to keep several batches in flight, and small enough to bound what a peer can
+//! make a node buffer.
+
+use std::time::Duration;
+
+use skidway_model::{Error, ErrorCode, Result};
+use tokio::net::TcpListener;
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Endpoint, Server};
+
+/// The limit to set on every generated client and server: the largest batch, and room for its envelope.
+pub const MAX_MESSAGE_BYTES: usize = 80 << 20;
+
+const FRAME_BYTES: u32 = 1 << 20;
+const STREAM_WINDOW_BYTES: u32 = 4 << 20;
+const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A peer that stays silent for the interval is pinged, and dropped if it then stays silent for the timeout.
+const PING_INTERVAL: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(7);
+
+/// Checks that an address is `HOST:PORT`.
+pub fn check_address(address: &str) -> Result<()> {
+    let invalid = |cause: &str| {
+        let message = format!("the address {address:?} {cause}; write HOST:PORT, such as 127.0.0.1:7400");
+        Err(Error::new(ErrorCode::InvalidRequest, message))
+    };
+    let Some((host, port)) = address.rsplit_once(':') else {
+        return invalid("has no port");
+    };
+    let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'));
+    let is_ipv6 = host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'))
+        .is_some_and(|host| host.parse::<std::net::Ipv6Addr>().is_ok());
+    if !is_name && !is_ipv6 {
+        return invalid("has no valid host");
+    }
+    if !port.bytes().all(|byte| byte.is_ascii_digit()) || !matches!(port.parse::<u16>(), Ok(1..)) {
+        return invalid("has a port outside 1 to 65535");
+    }
+    Ok(())
+}
+
+/// How to connect to `HOST:PORT`. A channel made from it looks the name up again each time it reconnects.
+pub fn endpoint(address: &str) -> Result<Endpoint> {
+    check_address(address)?;
+    let endpoint = Endpoint::from_shared(format!("http://{address}"))
+        .map_err(|error| Error::new(ErrorCode::InvalidRequest, format!("the address {address:?} is wrong: {error}")))?;
+    Ok(endpoint
+        .tcp_nodelay(true)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .max_frame_size(FRAME_BYTES)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .http2_keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_TIMEOUT))
+}
+
+/// A server to run on [`incoming`].
+pub fn server() -> Server {
+    Server::builder()
+        .max_frame_size(FRAME_BYTES)
+        .initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .http2_keepalive_interval(Some(PING_INTERVAL))
+        .http2_keepalive_timeout(Some(PING_TIMEOUT))
+}
+
+/// The connections of a listener. The server's own `tcp_nodelay` has no effect on a listener that it did not bind.
+pub fn incoming(listener: TcpListener) -> TcpIncoming {
+    TcpIncoming::from(listener).with_nodelay(Some(true))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_host_and_port() {
+        for address in ["127.0.0.1:7400", "broker_1.example:1", "[::1]:65535"] {
+            assert_eq!(check_address(address), Ok(()));
+        }
+        for (address, cause) in
+            [("host", "no port"), (":1", "no valid host"), ("http://a:1", "no valid host"), ("a:0", "outside")]
+        {
+            assert!(check_address(address).unwrap_err().message.contains(cause), "{address}");
+        }
+    }
+}
