@@ -3,6 +3,7 @@
 //! [`v1`] is Skidway's public API. The rest of this crate is internal.
 
 mod keys;
+mod settings;
 mod status;
 pub mod transport;
 

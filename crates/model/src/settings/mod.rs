@@ -1,48 +1,48 @@
-//! Settings.
+//! Settings: their names, their values, and what is in force.
+//!
+//! [`DEFINITIONS`] lists them all. What a user writes is checked once, on the way in, and becomes a [`SettingMap`] of
+//! canonical names and plain values. A topic's own map wins over the cluster's overrides, which win over the
+//! controllers' configuration, which wins over the defaults.
+
+mod check;
+mod definitions;
+mod in_force;
+mod node;
+mod properties;
+#[cfg(test)]
+mod tests;
+mod value;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+
+pub use check::{canonical_cluster_name, canonical_topic_name, check_cluster_settings, check_topic_settings};
+pub use definitions::{Alias, DEFINITIONS, Definition, MAX_PARTITIONS, MIN_INSYNC_REPLICAS, Scope};
+pub use in_force::{ClusterSettings, Described, Source, TopicSettings, describe_cluster, describe_topic};
+pub use node::{Entry, NodeSettings, env_name, names};
+pub use properties::parse_properties;
+pub use value::{Kind, parse_duration, parse_size};
+
+use crate::{Error, ErrorCode};
 
 /// Checked settings by their canonical names, with values as plain numbers or words.
 pub type SettingMap = BTreeMap<String, String>;
 
-/// What is in force for one topic. `None` is unlimited.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TopicSettings {
-    pub retention: Option<Duration>,
-    pub retention_bytes: Option<u64>,
-    pub segment_bytes: u64,
-    pub segment_age: Duration,
-    /// `message.timestamp.type` is `LogAppendTime`.
-    pub log_append_time: bool,
-    pub timestamp_after_max: Option<Duration>,
-    pub timestamp_before_max: Option<Duration>,
-    pub max_message_bytes: usize,
-    /// `None` where nobody set it: then 2, or 1 with a single replica.
-    pub min_insync_replicas: Option<u32>,
-    pub unclean_leader_election: bool,
-    pub write_caching: bool,
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::InvalidSetting, message)
 }
 
-impl TopicSettings {
-    pub fn resolve(_topic: &SettingMap, _overrides: &SettingMap, _configured: &SettingMap) -> Self {
-        Self::default()
-    }
+/// Says where the faulty text was written, if that is known.
+fn located(origin: &str, error: Error) -> Error {
+    if origin.is_empty() { error } else { invalid(format!("{origin}: {error}")) }
 }
 
-/// What is in force for the cluster as a whole.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ClusterSettings {
-    /// `None` where nobody set it: then 3, or 1 in a cluster of one.
-    pub default_replication_factor: Option<u32>,
-    pub num_partitions: u32,
-    pub auto_create_topics: bool,
-    pub replica_lag_time_max: Duration,
-    pub broker_session_timeout: Duration,
+/// The start of a user's text, which is enough to recognize it by.
+fn clipped(text: &str) -> &str {
+    &text[..text.floor_char_boundary(80)]
 }
 
-impl ClusterSettings {
-    pub fn resolve(_overrides: &SettingMap, _configured: &SettingMap) -> Self {
-        Self::default()
-    }
+/// A user's text, made safe for a terminal.
+fn quoted(text: &str) -> String {
+    let start = clipped(text);
+    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
 }

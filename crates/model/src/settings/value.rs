@@ -1,0 +1,160 @@
+//! Values as people write them, and as they are stored.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+
+use super::definitions::LARGEST;
+use super::{invalid, quoted};
+use crate::Result;
+
+const UNLIMITED: &str = "-1";
+const DURATION_FORM: &str = "write a plain number, or one with a unit such as 500ms, 30s, 10m, 12h or 7d";
+const SIZE_FORM: &str = "write a number of bytes, or one with a unit such as 16KiB, 100MB or 1GiB";
+
+/// What a setting takes. Durations are in milliseconds and sizes in bytes; where `unlimited`, -1 is taken too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Duration {
+        min: u64,
+        max: u64,
+        unlimited: bool,
+    },
+    Size {
+        min: u64,
+        max: u64,
+        unlimited: bool,
+    },
+    Count {
+        min: u64,
+        max: u64,
+    },
+    /// One of these, in any case.
+    Word(&'static [&'static str]),
+    /// A cleanup policy.
+    Policy,
+}
+
+impl Kind {
+    pub const BOOLEAN: Self = Self::Word(&["true", "false"]);
+
+    /// The values that it takes, in words.
+    pub fn range(self) -> String {
+        let between = |show: fn(u64) -> String, min, max, unlimited| {
+            let upper = if max == LARGEST { "or more".to_owned() } else { format!("to {}", show(max)) };
+            format!("{} {upper}{}", show(min), if unlimited { ", or -1 for no limit" } else { "" })
+        };
+        match self {
+            Self::Duration { min, max, unlimited } => between(show_duration, min, max, unlimited),
+            Self::Size { min, max, unlimited } => between(show_size, min, max, unlimited),
+            Self::Count { min, max } => format!("{min} to {max}"),
+            Self::Word(words) => words.join(" or "),
+            Self::Policy => "delete".to_owned(),
+        }
+    }
+
+    /// The stored form of `text`, in which a plain duration counts units of `scale` milliseconds.
+    pub(super) fn normalize(self, text: &str, scale: u64) -> Result<String> {
+        let text = text.trim();
+        let refuse = |fault: &str| invalid(format!("{} {fault}; use {}", quoted(text), self.range()));
+        if text.is_empty() {
+            return Err(invalid(format!("the value is missing; use {}", self.range())));
+        }
+        let (number, min, max, unlimited) = match self {
+            Self::Word(words) => {
+                let word = words.iter().find(|word| word.eq_ignore_ascii_case(text));
+                return word.map(ToString::to_string).ok_or_else(|| refuse("is not one of its values"));
+            }
+            Self::Policy if text.eq_ignore_ascii_case("delete") => return Ok("delete".to_owned()),
+            Self::Policy if text.split(',').any(|part| part.trim().eq_ignore_ascii_case("compact")) => {
+                return Err(refuse("asks for compaction, which this version does not support"));
+            }
+            Self::Policy => return Err(refuse("is not a cleanup policy")),
+            Self::Duration { unlimited: true, .. } | Self::Size { unlimited: true, .. }
+                if text == UNLIMITED || text.eq_ignore_ascii_case("unlimited") =>
+            {
+                return Ok(UNLIMITED.to_owned());
+            }
+            _ if text.starts_with('-') => return Err(refuse("is negative")),
+            Self::Duration { min, max, unlimited } => (milliseconds(text, scale)?, min, max, unlimited),
+            Self::Size { min, max, unlimited } => (parse_size(text)?, min, max, unlimited),
+            Self::Count { min, max } => (plain(text).ok_or_else(|| refuse("is not a whole number"))?, min, max, false),
+        };
+        if !(min..=max).contains(&number) {
+            return Err(refuse("is out of range"));
+        }
+        // Kafka writes "no limit" as the largest number in some settings.
+        Ok(if unlimited && number == LARGEST { UNLIMITED.to_owned() } else { number.to_string() })
+    }
+}
+
+/// Reads milliseconds (`604800000`) or a duration with units (`7d`, `1h 30m`).
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    milliseconds(text.trim(), 1).map(Duration::from_millis)
+}
+
+/// Reads bytes (`1073741824`) or a size with a unit (`1GiB`; `1GB` is 10^9).
+pub fn parse_size(text: &str) -> Result<u64> {
+    let text = text.trim();
+    let parsed = plain(text).or_else(|| text.parse::<ByteSize>().ok().map(|size| size.0));
+    match parsed {
+        Some(bytes) => bounded(text, bytes.into()),
+        None => Err(invalid(format!("{} is not a size; {SIZE_FORM}", quoted(text)))),
+    }
+}
+
+fn milliseconds(text: &str, scale: u64) -> Result<u64> {
+    if let Some(number) = plain(text) {
+        return bounded(text, u128::from(number) * u128::from(scale));
+    }
+    let refuse = |fault: &str| invalid(format!("{} {fault}; {DURATION_FORM}", quoted(text)));
+    if text.ends_with('M') {
+        return Err(refuse("could mean minutes or months"));
+    }
+    let mut total = Duration::ZERO;
+    for term in terms(text) {
+        match humantime::parse_duration(term) {
+            Ok(span) => total = total.saturating_add(span),
+            Err(humantime::DurationError::NumberOverflow) => return Err(refuse("is too large or too precise")),
+            Err(_) => return Err(refuse("is not a duration")),
+        }
+    }
+    let millis = bounded(text, total.as_millis())?;
+    if total != Duration::from_millis(millis) {
+        return Err(refuse("is not a whole number of milliseconds"));
+    }
+    Ok(millis)
+}
+
+/// `1h` and `30m` of `1h30m`. They are summed here because humantime panics on some sums that overflow.
+fn terms(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let unit = text.find(char::is_alphabetic).unwrap_or(text.len());
+        let next = text[unit..].find(|c: char| c.is_ascii_digit()).map(|at| unit + at);
+        rest = next.map(|next| &text[next..]);
+        Some(&text[..next.unwrap_or(text.len())])
+    })
+}
+
+/// A run of digits. One that overflows reads as the largest number, which every range refuses.
+fn plain(text: &str) -> Option<u64> {
+    let is_digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits.then(|| text.parse().unwrap_or(u64::MAX))
+}
+
+fn bounded(text: &str, number: u128) -> Result<u64> {
+    let fitting = u64::try_from(number).ok().filter(|number| *number <= LARGEST);
+    fitting.ok_or_else(|| invalid(format!("{} is too large", quoted(text))))
+}
+
+fn show_duration(millis: u64) -> String {
+    humantime::format_duration(Duration::from_millis(millis)).to_string()
+}
+
+fn show_size(bytes: u64) -> String {
+    let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+    let unit = units.into_iter().find(|(size, _)| bytes >= *size && bytes.is_multiple_of(*size));
+    unit.map_or_else(|| bytes.to_string(), |(size, name)| format!("{}{name}", bytes / size))
+}
