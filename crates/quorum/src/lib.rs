@@ -1,1 +1,27 @@
-//! Internal to Skidway: the controllers' Raft quorum.
+//! The controllers' Raft quorum: replicates changes to the metadata, and applies them. This crate is internal.
+//!
+//! openraft runs the protocol. This crate gives it files (`store`) and a transport (`network`, `service`) in Skidway's
+//! own formats (`wire`), and adds what R17 asks: a founding that happens once (`founding`), and members that lose their
+//! vote with their data and earn it back (`roster`). It decides nothing about the cluster: that is the controller's job.
+
+mod config;
+mod failure;
+mod founding;
+mod network;
+mod node;
+mod notice;
+mod peers;
+mod quorum;
+mod role;
+mod roster;
+mod service;
+mod status;
+mod store;
+mod types;
+mod wire;
+
+pub use config::QuorumConfig;
+pub use node::MAX_CHANGE_BYTES;
+pub use quorum::Quorum;
+pub use role::Role;
+pub use status::{ControllerStatus, QuorumStatus};

@@ -1,0 +1,68 @@
+//! What a quorum is started with, and its timers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use openraft::SnapshotPolicy;
+use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_storage::DataDir;
+
+/// openraft also gives up on a heartbeat's reply after this long, and ticks five times as often.
+const HEARTBEAT_MS: u64 = 200;
+/// A follower stands for election once it has heard nothing for the maximum (the leader's lease) plus a random time in
+/// this range: 1.15 to 1.4 s, in which five heartbeats must go missing.
+const ELECTION_MIN_MS: u64 = 450;
+const ELECTION_MAX_MS: u64 = 700;
+/// A peer that has been silent for longer counts as out of touch. By then it would have stood for election.
+pub const CONTACT: Duration = Duration::from_millis(1500);
+/// For a commit, and for a round trip to a majority.
+pub const DEADLINE: Duration = Duration::from_secs(5);
+pub const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(120);
+/// Entries kept behind a snapshot, so that a follower that is slightly late does not need all of it.
+const ENTRIES_KEPT: u64 = 64;
+
+#[derive(Clone, Debug)]
+pub struct QuorumConfig {
+    pub data_dir: Arc<DataDir>,
+    /// The cluster listener of every controller, this one included.
+    pub controllers: BTreeMap<NodeId, String>,
+    /// How many entries the log grows by between snapshots.
+    pub snapshot_every: u64,
+}
+
+impl QuorumConfig {
+    pub(crate) fn check(&self) -> Result<()> {
+        let (node, count) = (self.data_dir.node(), self.controllers.len());
+        let problem = if !self.controllers.contains_key(&node) {
+            format!("node {node} is a controller, but is not in the list of controllers: add it to --controllers")
+        } else if ![1, 3, 5].contains(&count) {
+            format!("{count} controllers are listed, and a quorum has 1, 3 or 5: correct --controllers")
+        } else if self.snapshot_every == 0 {
+            "the number of entries between snapshots must be at least 1".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorCode::InvalidSetting, problem))
+    }
+
+    pub(crate) fn for_openraft(&self) -> openraft::Config {
+        let config = openraft::Config {
+            cluster_name: "skidway".to_owned(),
+            heartbeat_interval: HEARTBEAT_MS,
+            election_timeout_min: ELECTION_MIN_MS,
+            election_timeout_max: ELECTION_MAX_MS,
+            enable_pre_vote: Some(true),
+            // A term is then one run of one process, which is what callers take it for.
+            enable_leader_restore: Some(false),
+            // Only an old backup takes a follower's log back. The alternative to sending it again is a leader's panic.
+            allow_log_reversion: Some(true),
+            snapshot_policy: SnapshotPolicy::LogsSinceLast(self.snapshot_every),
+            max_in_snapshot_log_to_keep: ENTRIES_KEPT.min(self.snapshot_every / 2),
+            install_snapshot_timeout: SNAPSHOT_DEADLINE.as_millis() as u64,
+            backoff: "20ms 40ms ...400ms".to_owned(),
+            ..openraft::Config::default()
+        };
+        config.validate().expect("the timers are constants that agree with each other")
+    }
+}

@@ -1,0 +1,117 @@
+//! The parts of a running controller that its tasks and its gRPC service share.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use openraft::async_runtime::WatchReceiver;
+use openraft::errors::{ClientWriteError, RaftError};
+use parking_lot::Mutex;
+use skidway_model::metadata::{self, Change};
+use skidway_model::{ClusterId, Error, ErrorCode, Result};
+use skidway_storage::DataDir;
+use tokio::sync::{Notify, watch};
+
+use crate::config::DEADLINE;
+use crate::failure::{Failure, blocking, storage_error};
+use crate::peers::Peers;
+use crate::role::Role;
+use crate::store::Outlet;
+use crate::types::{Metrics, Proposal, Raft};
+
+/// The largest change, encoded. One that moves 100,000 partitions is about 20 MiB.
+pub const MAX_CHANGE_BYTES: usize = 64 << 20;
+const LEASE_RETRY: Duration = Duration::from_millis(10);
+
+pub struct Node {
+    pub raft: Raft,
+    pub peers: Arc<Peers>,
+    pub outlet: Arc<Outlet>,
+    pub data_dir: Arc<DataDir>,
+    pub failure: Failure,
+    pub role: watch::Sender<Role>,
+    /// Like being active, but without the founding record, which a leader needs this to write.
+    pub leading: watch::Sender<bool>,
+    pub heard_from_leader: Mutex<Option<Instant>>,
+    /// Another controller has just asked who this one is, so it is up.
+    pub probed: Notify,
+}
+
+impl Node {
+    pub fn metrics(&self) -> Metrics {
+        self.raft.metrics().borrow_watched().clone()
+    }
+
+    /// The broker in this process may have learnt the cluster's id first.
+    pub async fn cluster(&self) -> Option<ClusterId> {
+        if let Some(&cluster) = self.peers.cluster.get() {
+            return Some(cluster);
+        }
+        // The directory holds its lock across a sync.
+        let data_dir = self.data_dir.clone();
+        blocking(move || data_dir.cluster()).await
+    }
+
+    /// Durably ties this node to `cluster`.
+    pub async fn join(&self, cluster: ClusterId) -> Result<()> {
+        let data_dir = self.data_dir.clone();
+        if let Err(cause) = blocking(move || data_dir.join_cluster(cluster)).await {
+            let error = storage_error(cause);
+            self.failure.report(error.clone());
+            return Err(error);
+        }
+        self.peers.cluster.get_or_init(|| cluster);
+        Ok(())
+    }
+
+    pub async fn commit(&self, change: &Change) -> Result<bool> {
+        let bytes = metadata::encode(change);
+        if bytes.len() > MAX_CHANGE_BYTES {
+            let message = format!(
+                "the change to the metadata takes {} bytes, and the limit is {MAX_CHANGE_BYTES}; make it in smaller steps",
+                bytes.len()
+            );
+            return Err(Error::new(ErrorCode::LimitReached, message));
+        }
+        let proposal = Proposal(bytes.into());
+        let deadline = tokio::time::Instant::now() + DEADLINE;
+        let mut leading = self.leading.subscribe();
+        while *leading.borrow() && tokio::time::Instant::now() < deadline {
+            let reply = tokio::select! {
+                biased;
+                reply = self.raft.client_write(proposal.clone()) => reply,
+                () = leading.wait_for(|leading| !leading).map(drop) => return Err(self.deposed()),
+                () = tokio::time::sleep_until(deadline) => return Err(no_majority().with_unknown_outcome()),
+            };
+            match reply {
+                Ok(reply) => return Ok(reply.data),
+                // Nothing was appended. A leader also says this while a few heartbeats are late, which passes.
+                Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_))) => tokio::time::sleep(LEASE_RETRY).await,
+                Err(_) => return Err(self.deposed()),
+            }
+        }
+        Err(self.not_active())
+    }
+
+    pub fn not_active(&self) -> Error {
+        let node = self.peers.me.node;
+        let message = match *self.role.borrow() {
+            Role::Standby { leader: Some(leader) } => {
+                format!("controller {node} is not the active one; controller {leader} is")
+            }
+            _ => format!("controller {node} knows of no active controller; a majority of the controllers must be up"),
+        };
+        Error::new(ErrorCode::NoController, message)
+    }
+
+    fn deposed(&self) -> Error {
+        let node = self.peers.me.node;
+        let message = format!("controller {node} stopped being active during a change, which may yet take effect");
+        Error::new(ErrorCode::NoController, message).with_unknown_outcome()
+    }
+}
+
+pub fn no_majority() -> Error {
+    let message = format!("a majority of the controllers did not answer within {DEADLINE:?}; check that they are up");
+    Error::new(ErrorCode::Timeout, message)
+}

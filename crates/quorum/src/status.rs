@@ -1,0 +1,76 @@
+//! The quorum as one controller sees it.
+
+use std::time::Duration;
+
+use openraft::{Instant, LogIdOptionExt, LogIndexOptionExt, ServerState};
+use skidway_model::NodeId;
+
+use crate::config::CONTACT;
+use crate::node::Node;
+use crate::role::Role;
+use crate::types::{Member, Metrics};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QuorumStatus {
+    pub term: u64,
+    /// The active controller, if this one is it or has heard from it lately.
+    pub leader: Option<NodeId>,
+    /// Every listed controller, by id.
+    pub controllers: Vec<ControllerStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ControllerStatus {
+    pub id: NodeId,
+    pub address: String,
+    /// False before the founding, and while it is being rebuilt.
+    pub voter: bool,
+    /// Whether it has answered lately. Only the leader knows.
+    pub reachable: Option<bool>,
+    /// How many entries of the leader's log it is not known to have. Only the leader knows.
+    pub entries_behind: Option<u64>,
+}
+
+impl QuorumStatus {
+    pub(crate) fn of(node: &Node) -> Self {
+        let metrics = node.metrics();
+        let leader = match *node.role.borrow() {
+            Role::Active { .. } => Some(metrics.id.node),
+            Role::Standby { leader } => leader,
+        };
+        let controllers = node.peers.addresses.iter().map(|(&id, address)| describe(&metrics, id, address));
+        Self { term: metrics.current_term, leader, controllers: controllers.collect() }
+    }
+}
+
+fn describe(metrics: &Metrics, id: NodeId, address: &str) -> ControllerStatus {
+    let membership = metrics.membership_config.membership();
+    // While a controller is being replaced, the newcomer is the one that runs.
+    let newest = membership.get_joint_config().last().into_iter().flatten().copied();
+    let member =
+        [metrics.id].into_iter().chain(membership.learner_ids()).chain(newest).find(|member| member.node == id);
+    let on_leader = member.filter(|_| metrics.state == ServerState::Leader);
+    ControllerStatus {
+        id,
+        address: address.to_owned(),
+        voter: membership.voter_ids().any(|voter| Some(voter) == member),
+        reachable: on_leader.map(|member| is_reachable(metrics, &member)),
+        entries_behind: on_leader.map(|member| entries_behind(metrics, &member)),
+    }
+}
+
+/// On the leader, how long ago it sent the last request that `member` answered.
+pub fn silence_of(metrics: &Metrics, member: &Member) -> Option<Duration> {
+    Some(metrics.heartbeat.as_ref()?.get(member)?.as_ref()?.elapsed())
+}
+
+pub fn is_reachable(metrics: &Metrics, member: &Member) -> bool {
+    *member == metrics.id || silence_of(metrics, member).is_some_and(|silence| silence < CONTACT)
+}
+
+pub fn entries_behind(metrics: &Metrics, member: &Member) -> u64 {
+    let matched = metrics.replication.as_ref().and_then(|matched| *matched.get(member)?);
+    metrics.last_log_index.next_index().saturating_sub(matched.next_index())
+}
