@@ -1,0 +1,90 @@
+//! The handle on a running controller, from start to stop.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use prometheus_client::registry::Registry;
+use skidway_model::settings::NodeSettings;
+use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_proto::cluster::control_service_server::ControlServiceServer;
+use skidway_proto::transport::MAX_MESSAGE_BYTES;
+use skidway_quorum::{Quorum, QuorumConfig, Role};
+use skidway_storage::DataDir;
+use tokio_util::sync::DropGuard;
+use tonic::service::RoutesBuilder;
+
+use crate::inbox::Inbox;
+use crate::node::Node;
+use crate::service::Service;
+use crate::{configuration, driver};
+
+#[derive(Clone, Debug)]
+pub struct ControllerConfig {
+    pub data_dir: Arc<DataDir>,
+    /// The cluster listener of every controller, this one included.
+    pub controllers: BTreeMap<NodeId, String>,
+    pub settings: NodeSettings,
+}
+
+/// A running controller, active or not. Clones share it, and dropping the last one ends its deciding.
+#[derive(Clone)]
+pub struct Controller {
+    node: Arc<Node>,
+    _stop_on_drop: Arc<DropGuard>,
+}
+
+impl Controller {
+    /// Recovers the stored state and returns, without waiting for the other controllers.
+    pub async fn start(config: ControllerConfig) -> Result<Self> {
+        let ControllerConfig { data_dir, controllers, settings } = config;
+        let id = data_dir.node();
+        let snapshot_every = settings.metadata_snapshot_entries;
+        let quorum = Quorum::start(QuorumConfig { data_dir, controllers: controllers.clone(), snapshot_every }).await?;
+
+        let (inbox, requests) = Inbox::new();
+        let node = Arc::new(Node::new(id, settings.cluster, quorum, inbox));
+        node.spawn(driver::run(node.clone(), requests));
+        node.spawn(configuration::keep_reported(node.clone(), controllers));
+        Ok(Self { _stop_on_drop: Arc::new(node.stop.clone().drop_guard()), node })
+    }
+
+    /// Adds what brokers and other controllers call on the cluster listener.
+    pub fn add_routes(&self, routes: &mut RoutesBuilder) {
+        let server = ControlServiceServer::new(Service(self.node.clone()));
+        routes.add_service(server.max_decoding_message_size(MAX_MESSAGE_BYTES));
+        self.node.quorum.add_routes(routes);
+    }
+
+    /// Adds the metrics under their full names.
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.node.metrics.register(registry, &self.node.quorum);
+    }
+
+    /// Succeeds if the cluster is founded and a controller, this or another, is known to be active.
+    pub fn readiness(&self) -> Result<()> {
+        let id = self.node.id;
+        let message = if self.node.stop.is_cancelled() {
+            format!("controller {id} is stopping")
+        } else if self.node.metadata().cluster.is_none() {
+            format!("controller {id} is in no cluster yet; a new one is founded once all its controllers are up")
+        } else if self.node.role() == (Role::Standby { leader: None }) {
+            return Err(self.node.not_active());
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorCode::NoController, message))
+    }
+
+    /// Resolves if the node must stop, as after a failed sync.
+    pub async fn failed(&self) -> Error {
+        self.node.quorum.failed().await
+    }
+
+    /// Ends the brokers' streams, hands the quorum over if it can, and closes the files, all in bounded time.
+    pub async fn shutdown(&self) {
+        self.node.stop.cancel();
+        self.node.tasks.close();
+        self.node.tasks.wait().await;
+        self.node.quorum.shutdown().await;
+    }
+}

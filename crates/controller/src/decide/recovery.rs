@@ -1,0 +1,101 @@
+//! Finds a leader for a partition that has no running replica known to be complete, by comparing logs (R10, R19).
+//!
+//! Every candidate once held everything committed, and fewer than `min_isr` replicas may lose data. So among `min_isr`
+//! candidates one is complete, and the greatest of their logs is too. Other replicas do not count: one that left the
+//! ISR early can end in a later epoch and still lack committed records.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use skidway_model::control::LogEnd;
+use skidway_model::metadata::{Metadata, PartitionState};
+use skidway_model::{BrokerEpoch, Moment, NodeId, PartitionEpoch, PartitionId};
+
+use super::partition::revise;
+use super::{Draft, check_epoch, election};
+
+/// How long an unclean election waits, from the first answer, for a better one. Running brokers answer twice in it.
+const UNCLEAN_WAIT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Recovery {
+    polls: BTreeMap<PartitionId, Poll>,
+}
+
+/// The answers given in one state of a partition.
+#[derive(Clone, Debug)]
+struct Poll {
+    epoch: PartitionEpoch,
+    opened: Moment,
+    answers: BTreeMap<NodeId, (BrokerEpoch, LogEnd)>,
+}
+
+impl Recovery {
+    /// Takes a replica's answer, given in the partition's current state.
+    pub(super) fn answer(
+        &mut self,
+        draft: &mut Draft,
+        id: PartitionId,
+        (node, broker_epoch): (NodeId, BrokerEpoch),
+        end: LogEnd,
+        now: Moment,
+    ) {
+        let Some(state) = draft.metadata().partition(id).filter(|state| state.leader.is_none()) else { return };
+        let fresh = || Poll { epoch: state.partition_epoch, opened: now, answers: BTreeMap::new() };
+        let poll = self.polls.entry(id).or_insert_with(fresh);
+        if poll.epoch != state.partition_epoch {
+            *poll = fresh();
+        }
+        poll.answers.insert(node, (broker_epoch, end));
+        poll.conclude(draft, id, now);
+    }
+
+    pub(super) fn tick(&mut self, draft: &mut Draft, now: Moment) {
+        let committed = draft.committed();
+        self.polls.retain(|id, poll| committed.partition(*id).is_some_and(|state| state.partition_epoch == poll.epoch));
+        for (id, poll) in &self.polls {
+            poll.conclude(draft, *id, now);
+        }
+    }
+}
+
+impl Poll {
+    /// Elects, if the answers allow it.
+    fn conclude(&self, draft: &mut Draft, id: PartitionId, now: Moment) {
+        let metadata = draft.metadata();
+        let Some(state) = metadata.partition(id).filter(|state| state.partition_epoch == self.epoch) else { return };
+        let settings = metadata.topic_settings(&metadata.topics[&id.topic]);
+        let offers = self.offers(metadata, state);
+        let of_candidates: Vec<_> = offers.iter().copied().filter(|node| state.candidates.contains(node)).collect();
+
+        // An eligible replica that is away counts among those to be heard: it may be the only complete one.
+        let holders = state.eligible.len() + state.candidates.len();
+        let needed = if settings.write_caching { holders } else { holders.min(state.min_isr as usize) };
+        if let Some(&best) = of_candidates.first().filter(|_| of_candidates.len() >= needed) {
+            revise(draft, id, |state| {
+                // Without syncs, all of them may have lost the same records.
+                if settings.write_caching {
+                    election::mark_unclean(state, best);
+                }
+                election::install(state, best);
+            });
+        } else if settings.unclean_leader_election
+            && now.since(self.opened) >= UNCLEAN_WAIT
+            && let Some(&best) = offers.first()
+        {
+            revise(draft, id, |state| election::force(state, best));
+        }
+    }
+
+    /// The replicas whose running process has answered: the greatest log first, and equals in order of preference.
+    fn offers(&self, metadata: &Metadata, state: &PartitionState) -> Vec<NodeId> {
+        let end_of = |node: NodeId| {
+            let (epoch, end) = self.answers.get(&node)?;
+            (metadata.is_active(node) && check_epoch(metadata, node, *epoch).is_ok()).then_some(*end)
+        };
+        let mut offers: Vec<_> = state.replicas.iter().copied().filter(|node| end_of(*node).is_some()).collect();
+        offers.sort_by_key(|node| Reverse(end_of(*node)));
+        offers
+    }
+}

@@ -1,0 +1,149 @@
+//! Creating, growing and deleting topics.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use skidway_model::metadata::{Metadata, OrderKind, PartitionState, Record, Topic};
+use skidway_model::settings::{MAX_PARTITIONS, check_topic_settings};
+use skidway_model::{Error, ErrorCode, OrderId, PartitionId, Result, TopicId, check_topic_name};
+
+use super::placement::Placement;
+use super::{Draft, NewTopic, TopicSummary, election, orders, settings};
+
+/// The most replicas that a cluster holds, over all topics.
+pub const MAX_REPLICAS: usize = 100_000;
+
+pub(super) fn create(draft: &mut Draft, new: &NewTopic) -> Result<TopicSummary> {
+    let name = &new.name;
+    check_topic_name(name)?;
+    let settings = check_topic_settings(settings::pairs(&new.settings))?;
+    let metadata = draft.metadata();
+    if let Ok(existing) = metadata.topic_named(name) {
+        if new.if_not_exists {
+            return Ok(summary(existing));
+        }
+        let message = format!("topic {name} exists already; see `skidway topic describe {name}`");
+        return Err(Error::new(ErrorCode::TopicExists, message));
+    }
+
+    let defaults = metadata.cluster_settings();
+    let partitions = new.partitions.unwrap_or(defaults.num_partitions);
+    let replicas = new.replicas.unwrap_or(defaults.replication_factor(settings::is_cluster_of_one(metadata)));
+    if partitions == 0 || replicas == 0 {
+        let message = format!("topic {name} needs at least 1 {}", if replicas == 0 { "replica" } else { "partition" });
+        return Err(Error::new(ErrorCode::InvalidRequest, message));
+    }
+    settings::check_min_isr(name, &settings, replicas)?;
+
+    let mut topic = Topic { id: new.id, name: name.clone(), settings, partitions: Vec::new() };
+    topic.partitions = new_partitions(draft, &topic, partitions, replicas)?;
+    let created = summary(&topic);
+    if !new.dry_run {
+        draft.record(Record::TopicCreated(topic));
+    }
+    Ok(created)
+}
+
+pub(super) fn add_partitions(draft: &mut Draft, name: &str, total: u32, dry_run: bool) -> Result<TopicSummary> {
+    let topic = Arc::clone(draft.metadata().topic_named(name)?);
+    let current = summary(&topic);
+    if total < current.partitions {
+        let message = format!(
+            "topic {name} has {} partitions, and cannot go down to {total}; give the total that it is to have",
+            current.partitions
+        );
+        return Err(Error::new(ErrorCode::InvalidRequest, message));
+    }
+    if total > current.partitions {
+        let partitions = new_partitions(draft, &topic, total, current.replicas)?;
+        if !dry_run {
+            draft.record(Record::PartitionsAdded { topic: topic.id, partitions });
+        }
+    }
+    Ok(TopicSummary { partitions: total, ..current })
+}
+
+pub(super) fn delete(draft: &mut Draft, name: &str, id: Option<TopicId>) -> Result<Vec<OrderId>> {
+    let topic = Arc::clone(draft.metadata().topic_named(name)?);
+    if let Some(id) = id.filter(|id| *id != topic.id) {
+        let message = format!("topic {name} with id {id} does not exist; the topic of that name has id {}", topic.id);
+        return Err(Error::new(ErrorCode::UnknownTopic, message));
+    }
+    draft.record(Record::TopicDeleted { topic: topic.id });
+    Ok(topic.partitions().map(|(id, state)| orders::issue(draft, id, OrderKind::Delete, &state.replicas)).collect())
+}
+
+/// The partition that a broker has named by its id, or an error fit for a user.
+pub(super) fn find_partition(metadata: &Metadata, id: PartitionId) -> Result<(&Topic, &PartitionState)> {
+    let topic = metadata.topics.get(&id.topic).ok_or_else(|| {
+        Error::new(ErrorCode::UnknownTopic, format!("the topic with id {} has been deleted", id.topic))
+    })?;
+    Ok((topic, topic.partition(id.index)?.1))
+}
+
+pub(super) fn summary(topic: &Topic) -> TopicSummary {
+    TopicSummary {
+        id: topic.id,
+        name: topic.name.clone(),
+        partitions: topic.partitions.len() as u32,
+        replicas: topic.partitions.first().map_or(0, |state| state.replicas.len() as u32),
+    }
+}
+
+/// The partitions that bring a topic to `total`. Each starts with its running replicas as its ISR.
+fn new_partitions(draft: &mut Draft, topic: &Topic, total: u32, replicas: u32) -> Result<Vec<PartitionState>> {
+    let mut leaderships = draft.leaderships().clone();
+    let metadata = draft.metadata();
+    let min_isr = metadata.topic_settings(topic).min_isr(replicas);
+    check_brokers(metadata, &topic.name, replicas, min_isr)?;
+    check_limits(metadata, topic, total, replicas)?;
+
+    let mut placement = Placement::new(metadata, topic.id, replicas as usize);
+    let place = |_| {
+        let replicas = placement.next_partition();
+        let isr: BTreeSet<_> = replicas.iter().copied().filter(|node| metadata.is_active(*node)).collect();
+        let leader = election::least_burdened(&replicas, &isr, &leaderships);
+        if let Some(leader) = leader {
+            *leaderships.entry(leader).or_default() += 1;
+        }
+        PartitionState { replicas, leader, isr, min_isr, ..PartitionState::default() }
+    };
+    Ok((topic.partitions.len()..total as usize).map(place).collect())
+}
+
+fn check_brokers(metadata: &Metadata, name: &str, replicas: u32, min_isr: u32) -> Result<()> {
+    let registered = metadata.brokers.len();
+    let running = metadata.brokers.keys().filter(|node| metadata.is_active(**node)).count();
+    let message = if replicas as usize > registered {
+        let brokers = if registered == 1 { "broker" } else { "brokers" };
+        format!(
+            "topic {name} would have {replicas} replicas, and the cluster has {registered} {brokers}; start more \
+             brokers, or ask for fewer replicas"
+        )
+    } else if min_isr as usize > running {
+        format!(
+            "topic {name} needs {min_isr} in-sync replicas (min.insync.replicas), with {running} of {registered} \
+             brokers up; see `skidway cluster health`"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorCode::NotEnoughBrokers, message))
+}
+
+fn check_limits(metadata: &Metadata, topic: &Topic, total: u32, replicas: u32) -> Result<()> {
+    let name = &topic.name;
+    let existing: usize = metadata.partitions().map(|(_, state)| state.replicas.len()).sum();
+    let added = (total as usize - topic.partitions.len()).saturating_mul(replicas as usize);
+    let message = if total > MAX_PARTITIONS {
+        format!("topic {name} cannot have {total} partitions; the limit is {MAX_PARTITIONS}")
+    } else if existing + added > MAX_REPLICAS {
+        format!(
+            "topic {name} would add {added} replicas to the cluster's {existing}, and the limit is {MAX_REPLICAS}; ask \
+             for fewer, or delete a topic"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorCode::LimitReached, message))
+}

@@ -1,0 +1,147 @@
+//! `ControlService`: checks who calls, translates, and leaves the deciding to the driver.
+
+mod administer;
+mod heartbeat;
+mod watch;
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
+use skidway_model::control::{Registration, Report};
+use skidway_model::metadata::{DecodeError, Metadata, decode};
+use skidway_model::{BrokerEpoch, ClusterId, Error, ErrorCode, NodeId, Result};
+use skidway_proto::cluster::control_service_server::ControlService;
+use skidway_proto::cluster::{
+    AdministerRequest, AdministerResponse, DescribeQuorumRequest, DescribeQuorumResponse, HeartbeatRequest,
+    HeartbeatResponse, RegisterRequest, RegisterResponse, ReportConfigurationRequest, ReportConfigurationResponse,
+    ReportRequest, ReportResponse, Sender, WatchMetadataRequest, WatchMetadataResponse,
+};
+use skidway_proto::{to_status, transport, v1};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::decide::check_epoch;
+use crate::node::Node;
+
+type Reply<T> = std::result::Result<Response<T>, Status>;
+type Replies<T> = BoxStream<'static, std::result::Result<T, Status>>;
+
+pub(crate) struct Service(pub Arc<Node>);
+
+#[tonic::async_trait]
+impl ControlService for Service {
+    type HeartbeatStream = Replies<HeartbeatResponse>;
+    type WatchMetadataStream = Replies<WatchMetadataResponse>;
+
+    async fn register(&self, request: Request<RegisterRequest>) -> Reply<RegisterResponse> {
+        reply(register(&self.0, request.into_inner()).await)
+    }
+
+    async fn heartbeat(&self, request: Request<Streaming<HeartbeatRequest>>) -> Reply<Self::HeartbeatStream> {
+        reply(heartbeat::serve(&self.0, request.into_inner()).map(|replies| while_active(&self.0, replies)))
+    }
+
+    async fn watch_metadata(&self, request: Request<WatchMetadataRequest>) -> Reply<Self::WatchMetadataStream> {
+        reply(watch::serve(&self.0, &request.into_inner()).map(|replies| while_active(&self.0, replies)))
+    }
+
+    async fn report(&self, request: Request<ReportRequest>) -> Reply<ReportResponse> {
+        reply(report(&self.0, request.into_inner()).await)
+    }
+
+    async fn administer(&self, request: Request<AdministerRequest>) -> Reply<AdministerResponse> {
+        reply(administer::serve(&self.0, request.into_inner()).await)
+    }
+
+    async fn describe_quorum(&self, request: Request<DescribeQuorumRequest>) -> Reply<DescribeQuorumResponse> {
+        reply(describe_quorum(&self.0, request.into_inner()).await)
+    }
+
+    async fn report_configuration(
+        &self,
+        request: Request<ReportConfigurationRequest>,
+    ) -> Reply<ReportConfigurationResponse> {
+        reply(report_configuration(&self.0, request.into_inner()).await)
+    }
+}
+
+async fn register(node: &Node, request: RegisterRequest) -> Result<RegisterResponse> {
+    let cluster = cluster_of(node, &*node.active_metadata()?)?;
+    let registration: Registration = decode(&request.registration).map_err(undecodable)?;
+    transport::check_address(&registration.client_address)?;
+    transport::check_address(&registration.cluster_address)?;
+    // A refusal or a repeated answer commits nothing, so nothing else would show that this controller is still active.
+    node.quorum.confirm_leadership().await?;
+    let (epoch, version) = node.inbox.submit(move |decider, draft| decider.register(draft, &registration)).await?;
+    let cluster_id = cluster.as_bytes().to_vec().into();
+    Ok(RegisterResponse { cluster_id, broker_epoch: epoch.0, metadata_version: version.0 })
+}
+
+async fn report(node: &Node, request: ReportRequest) -> Result<ReportResponse> {
+    let (broker, epoch) = identify(node, request.sender.as_ref())?;
+    let reports: Vec<Report> = decode(&request.reports).map_err(undecodable)?;
+    node.inbox.submit(move |decider, draft| decider.reports(draft, broker, epoch, &reports)).await?;
+    Ok(ReportResponse {})
+}
+
+async fn describe_quorum(node: &Node, request: DescribeQuorumRequest) -> Result<DescribeQuorumResponse> {
+    identify(node, request.sender.as_ref())?;
+    node.quorum.confirm_leadership().await?;
+    let controllers = node.quorum.status().controllers.into_iter().map(|controller| v1::ControllerDescription {
+        id: controller.id.0,
+        address: controller.address,
+        up: Some(controller.reachable == Some(true)),
+    });
+    Ok(DescribeQuorumResponse {
+        active_controller: node.id.0,
+        controllers: controllers.collect(),
+        metadata_version: node.metadata().version.0,
+    })
+}
+
+async fn report_configuration(node: &Node, request: ReportConfigurationRequest) -> Result<ReportConfigurationResponse> {
+    let ReportConfigurationRequest { cluster_id, node_id, settings } = request;
+    let cluster = cluster_of(node, &*node.active_metadata()?)?;
+    let (controller, _) = Sender::parse(Some(&Sender { cluster_id, node_id, broker_epoch: 0 }), cluster)?;
+    node.inbox.submit(move |decider, draft| decider.configuration(draft, controller, &settings)).await?;
+    Ok(ReportConfigurationResponse {})
+}
+
+/// The calling broker, provided that this controller is active and the caller is the broker's latest process (R6).
+fn identify(node: &Node, sender: Option<&Sender>) -> Result<(NodeId, BrokerEpoch)> {
+    let metadata = node.active_metadata()?;
+    let (broker, epoch) = Sender::parse(sender, cluster_of(node, &metadata)?)?;
+    if epoch > metadata.last_broker_epoch {
+        return Err(superseded(node));
+    }
+    check_epoch(&metadata, broker, epoch)?;
+    Ok((broker, epoch))
+}
+
+/// For a caller that knows of decisions which this controller does not, and so must have them from a successor.
+fn superseded(node: &Node) -> Error {
+    Error::new(ErrorCode::NoController, format!("controller {} has older metadata than the caller", node.id))
+}
+
+fn cluster_of(node: &Node, metadata: &Metadata) -> Result<ClusterId> {
+    metadata.cluster.ok_or_else(|| node.not_active())
+}
+
+fn undecodable(cause: DecodeError) -> Error {
+    Error::new(ErrorCode::InvalidRequest, format!("the controller cannot read the request: {cause}"))
+}
+
+fn reply<T>(result: Result<T>) -> Reply<T> {
+    result.map(Response::new).map_err(to_status)
+}
+
+/// Ends the stream with an error when this controller steps down, so that the broker looks for its successor.
+fn while_active<T: Send + 'static>(
+    node: &Arc<Node>,
+    replies: impl Stream<Item = Result<T>> + Send + 'static,
+) -> Replies<T> {
+    let node = node.clone();
+    let replies = replies.take_until(node.clone().stepped_down());
+    let farewell = futures::stream::once(async move { Err(node.not_active()) });
+    replies.chain(farewell).map(|reply| reply.map_err(to_status)).boxed()
+}
