@@ -11,6 +11,8 @@ mod log_state;
 mod machine;
 mod rows;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,0 +1,6 @@
+//! Quorums of real nodes, with sockets and files, in one process.
+
+mod cluster;
+mod identity;
+mod replication;
+mod restart;
