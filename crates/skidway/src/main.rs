@@ -1,10 +1,18 @@
 //! The `skidway` binary: the commands that run nodes, and the command-line client.
 
 mod commands;
+mod dev;
+mod serve;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+const EXIT_FAILURE: u8 = 1;
+const EXIT_USAGE: u8 = 2;
 
 /// A replicated commit log with Kafka's model and a gRPC API.
 #[derive(Parser)]
@@ -19,6 +27,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a cluster on this machine, to try Skidway or to develop against it
+    Dev(dev::Flags),
+    /// Run one node: a broker, a controller or both
+    Serve(Box<serve::Flags>),
+    /// Exit 0 if a node is ready
+    #[command(hide = true)]
+    Probe(serve::probe::Flags),
     #[command(flatten)]
     Client(commands::Command),
 }
@@ -35,9 +50,33 @@ fn with_client_options(subcommand: clap::Command) -> clap::Command {
     subcommand.args(options.get_arguments())
 }
 
+/// A client's option before `serve` or `dev` would otherwise be ignored without a word.
+fn refuse_misplaced_options(command: &mut clap::Command, matches: &ArgMatches) {
+    let Some(name) = matches.subcommand_name().filter(|name| !commands::Command::has_subcommand(name)) else { return };
+    let is_typed = |id: &&clap::Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+    let typed: Vec<_> = matches.ids().filter(is_typed).collect();
+    let misplaced = command.get_arguments().find(|arg| typed.contains(&arg.get_id())).and_then(clap::Arg::get_long);
+    if let Some(flag) = misplaced {
+        let message = format!("here --{flag} is an option of the client commands; those of `{name}` come after it");
+        command.error(ErrorKind::ArgumentConflict, message).exit();
+    }
+}
+
+/// Reports why a command that runs nodes has failed. Unlike `eprintln!`, this survives a closed stream.
+fn fail(error: &anyhow::Error, code: u8) -> ExitCode {
+    writeln!(io::stderr(), "error: {error:#}").ok();
+    ExitCode::from(code)
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut command = Cli::command();
+    let matches = command.get_matches_mut();
+    refuse_misplaced_options(&mut command, &matches);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit());
     match cli.command {
+        Command::Dev(flags) => dev::run(flags),
+        Command::Serve(flags) => serve::run(&flags),
+        Command::Probe(flags) => serve::probe::run(&flags),
         Command::Client(command) => commands::run(command, cli.options),
     }
 }

@@ -1,0 +1,3 @@
+//! What the `skidway` binary shares with its tests. This library is internal: programs use `skidway-client`.
+
+pub mod local;

@@ -1,0 +1,81 @@
+use clap::Parser;
+
+use super::*;
+use crate::serve::environment;
+use crate::{Cli, Command};
+
+fn load(flags: &str, variables: &[(&str, &str)], file: &str) -> Result<Config> {
+    let path = tempfile::NamedTempFile::new()?;
+    std::fs::write(&path, file)?;
+    let cli = Cli::try_parse_from(["skidway", "serve"].into_iter().chain(flags.split_whitespace()))?;
+    let Command::Serve(mut flags) = cli.command else { bail!("parsed as another command") };
+    flags.config = Some(path.path().to_owned());
+    Config::load(&flags, environment::entries(variables.iter().map(|(name, value)| (name.into(), value.into())))?)
+}
+
+#[test]
+fn a_node_needs_only_an_id_and_a_directory() {
+    let config = load("--node-id 1 --data-dir d", &[], "").unwrap();
+    assert_eq!(config.roles, Roles { broker: true, controller: true });
+    assert_eq!(config.controllers, None);
+    let listeners = [config.listen, config.cluster_listen, config.http_listen];
+    assert_eq!(listeners, ["127.0.0.1:7400", "127.0.0.1:7401", "127.0.0.1:7402"]);
+}
+
+#[test]
+fn flags_beat_the_environment_which_beats_the_file() {
+    let file = "\u{feff}node.id = 1\r\ndata.dir = file\r\n\r\nlisten = file:1\r\n\
+                log.retention.ms = 1\r\nnum.partitions = 1\r\nlog.roll.ms = 1\r\n";
+    let variables = [
+        ("SKIDWAY_NODE_ID", "2"),
+        ("SKIDWAY_DATA_DIR", "environment"),
+        ("SKIDWAY_LISTEN", ""),
+        ("SKIDWAY_LOG_RETENTION_HOURS", "2"),
+        ("SKIDWAY_NUM_PARTITIONS", "2"),
+    ];
+    let config = load("--node-id 3 --set num.partitions=3", &variables, file).unwrap();
+    assert_eq!((config.node_id, config.data_dir, &*config.listen), (NodeId(3), "environment".into(), "file:1"));
+    let values = ["num.partitions", "log.retention.ms", "log.roll.ms"].map(|name| &*config.settings.cluster[name]);
+    assert_eq!(values, ["3", "7200000", "1"]);
+}
+
+#[test]
+fn a_controller_is_advertised_as_it_is_listed() {
+    let file = "controllers = 1@a:1, 2@b:2, 3@[::1]:3,";
+    let config = load("--node-id 2 --data-dir d --cluster-listen 0.0.0.0:0", &[], file).unwrap();
+    assert_eq!(config.cluster_advertise.as_deref(), Some("b:2"));
+}
+
+#[test]
+fn a_wrong_flag_is_named_with_its_cause() {
+    for (flags, cause) in [
+        ("--roles worker", "--roles: \"worker\" is no role"),
+        ("--roles ,", "no role is given"),
+        ("--roles broker", "needs --controllers"),
+        ("--controllers 2@a:1", "is not in --controllers"),
+        ("--controllers 1@a:1 --roles broker", "which is only a broker"),
+        ("--controllers 1@a:1,2@b:1", "1, 3 or 5 controllers, not 2"),
+        ("--controllers 1@a:1,1@b:1,3@c:1", "node 1 is listed twice"),
+        ("--controllers 1@a:1,2@a:1,3@c:1", "a:1 is listed twice"),
+        ("--controllers a:1", "has no node id"),
+        ("--controllers 2147483648@a:1", "is no node id"),
+        ("--listen 7400", "--listen: the address \"7400\" has no port"),
+        ("--http-listen a:65536", "outside 1 to 65535"),
+        ("--advertise 0.0.0.0:7400", "wildcard"),
+        ("--cluster-advertise a:0", "--cluster-advertise"),
+        ("--set retention", "write NAME=VALUE"),
+        ("--set log.retention.hour=1", "did you mean log.retention.hours?"),
+        ("--set http-listen=a:1", "did you mean http.listen?"),
+    ] {
+        let error = format!("{:#}", load(&format!("--node-id 1 --data-dir d {flags}"), &[], "").unwrap_err());
+        assert!(error.contains(cause), "{flags}: {error}");
+    }
+}
+
+#[test]
+fn an_error_says_where_the_value_came_from() {
+    let error = |variables, file| format!("{:#}", load("--data-dir d", variables, file).unwrap_err());
+    assert!(error(&[], "").starts_with("--node-id is required"));
+    assert!(error(&[("SKIDWAY_NODE_ID", "one")], "").starts_with("SKIDWAY_NODE_ID: \"one\""));
+    assert!(error(&[], "\nnode.id = -1").contains("line 2: node.id: \"-1\""));
+}

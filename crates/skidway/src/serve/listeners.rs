@@ -1,0 +1,84 @@
+//! Binding the node's ports, and deciding what address to give out for each.
+
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result, anyhow};
+use skidway_proto::transport::check_address;
+use tokio::net::{TcpListener, lookup_host};
+
+use super::config::Config;
+
+/// A bound port, and the address under which others are told to reach it.
+pub struct Listener {
+    pub socket: TcpListener,
+    pub advertised: String,
+}
+
+pub struct Listeners {
+    /// Only a broker has one.
+    pub client: Option<Listener>,
+    pub cluster: Listener,
+    pub http: TcpListener,
+}
+
+impl Listeners {
+    pub async fn bind(config: &Config) -> Result<Self> {
+        let mut client = None;
+        if config.roles.broker {
+            let socket = bind(&config.listen, "--listen").await?;
+            client = Some(advertise(socket, &config.listen, config.advertise.as_deref(), "--advertise").await?);
+        }
+        let socket = bind(&config.cluster_listen, "--cluster-listen").await?;
+        let given = config.cluster_advertise.as_deref();
+        let cluster = advertise(socket, &config.cluster_listen, given, "--cluster-advertise").await?;
+        warn_if_unreachable(cluster.socket.local_addr()?, &cluster.advertised);
+        Ok(Self { client, cluster, http: bind(&config.http_listen, "--http-listen").await? })
+    }
+}
+
+async fn bind(address: &str, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => {
+            anyhow!("cannot listen on {address}: the port is already in use; free it, or choose another with {flag}")
+        }
+        _ => anyhow!("cannot listen on {address}: {error}; choose another address with {flag}"),
+    })
+}
+
+/// Without a given address, the listener's own is advertised, with the port that it really got. A wildcard means
+/// nothing to others, so the machine's name stands in for it.
+async fn advertise(socket: TcpListener, listen: &str, given: Option<&str>, flag: &str) -> Result<Listener> {
+    let bound = socket.local_addr()?;
+    let advertised = match given {
+        Some(address) => address.to_owned(),
+        None if bound.ip().is_unspecified() => under_host_name(bound.port()).await.with_context(|| {
+            format!("{listen} is a wildcard, and this machine has no name that resolves; give {flag} HOST:PORT")
+        })?,
+        None => format!("{}:{}", host_of(listen), bound.port()),
+    };
+    Ok(Listener { socket, advertised })
+}
+
+async fn under_host_name(port: u16) -> Option<String> {
+    let name = tokio::fs::read_to_string("/proc/sys/kernel/hostname").await.ok()?;
+    let address = format!("{}:{port}", name.trim());
+    check_address(&address).ok()?;
+    lookup_host(address.clone()).await.ok()?.next().map(|_| address)
+}
+
+/// Only a warning, since a proxy or a port mapping may lie between the two.
+fn warn_if_unreachable(bound: SocketAddr, advertised: &str) {
+    let is_loopback = host_of(advertised) == "localhost"
+        || advertised.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback());
+    if !advertised.ends_with(&format!(":{}", bound.port())) || (bound.ip().is_loopback() && !is_loopback) {
+        tracing::warn!(
+            "other nodes will look for this one at {advertised}, but it listens on {bound}; \
+             unless something forwards the one to the other, set --cluster-listen"
+        );
+    }
+}
+
+fn host_of(address: &str) -> &str {
+    address.rsplit_once(':').map_or(address, |(host, _)| host)
+}

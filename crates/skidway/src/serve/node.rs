@@ -1,0 +1,212 @@
+//! A node's life: bind, recover, serve, stop.
+//!
+//! The listeners outlive the broker and the controller, because handing leadership over takes calls in both
+//! directions.
+
+use std::collections::BTreeMap;
+use std::future::{IntoFuture, pending};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use skidway_broker::{Broker, BrokerConfig};
+use skidway_controller::{Controller, ControllerConfig};
+use skidway_proto::{PUBLIC_DESCRIPTORS, transport};
+use skidway_storage::DataDir;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tonic::service::RoutesBuilder;
+use tonic_health::pb::health_server::HealthServer;
+
+use super::config::Config;
+use super::health::Readiness;
+use super::listeners::{Listener, Listeners};
+use super::{http, process_metrics, stop_signal};
+
+/// How long the last replies get to leave. A client that keeps a call open is not waited for.
+const FLUSH_TIME: Duration = Duration::from_millis(200);
+/// Accepting fails at once while descriptors are short, and would otherwise spin.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+pub async fn run(config: Config) -> Result<()> {
+    let stop = stop_signal()?;
+    let Listeners { client, cluster, http } = Listeners::bind(&config).await?;
+    let data_dir = Arc::new(DataDir::open(&config.data_dir, config.node_id)?);
+    tracing::info!(
+        version = %env!("CARGO_PKG_VERSION"),
+        node = %config.node_id,
+        roles = %config.roles,
+        data_dir = ?config.data_dir,
+        client = client.as_ref().map(|client| tracing::field::display(&client.advertised)),
+        cluster = %cluster.advertised,
+        http = %http.local_addr()?,
+        "starting"
+    );
+
+    let readiness = Readiness::new(stop.clone());
+    let metrics = http::Metrics::default();
+    process_metrics::register(&mut *metrics.lock().await);
+    tokio::spawn(axum::serve(http, http::router(readiness.clone(), metrics.clone())).into_future());
+
+    // A first signal lets recovery finish, so that the stop is a clean one (R9).
+    let parts = tokio::select! {
+        parts = Parts::start(config, data_dir, client.as_ref(), &cluster) => Arc::new(parts?),
+        never = turn_away(client.as_ref()) => match never {},
+        never = turn_away(Some(&cluster)) => match never {},
+    };
+
+    let servers = Servers::default();
+    let mut cluster_routes = RoutesBuilder::default();
+    if let Some(controller) = &parts.controller {
+        controller.register_metrics(&mut *metrics.lock().await);
+        controller.add_routes(&mut cluster_routes);
+    }
+    if let Some((broker, client)) = parts.broker.as_ref().zip(client) {
+        broker.register_metrics(&mut *metrics.lock().await);
+        broker.add_cluster_routes(&mut cluster_routes);
+        servers.spawn(client.socket, client_routes(broker, readiness.clone())?);
+    }
+    servers.spawn(cluster.socket, cluster_routes);
+    readiness.started(parts.clone());
+    tracing::info!("serving");
+
+    let outcome = tokio::select! {
+        () = stop.cancelled() => Ok(()),
+        error = parts.failed() => Err(error),
+    };
+    match &outcome {
+        Ok(()) => tracing::info!("stopping; a second signal exits at once"),
+        Err(error) => tracing::error!(%error, "stopping after a fault"),
+    }
+    stop.cancel();
+    parts.shutdown().await;
+    servers.close().await;
+    tracing::info!("stopped");
+    Ok(outcome?)
+}
+
+/// What runs in this node, by its roles.
+pub struct Parts {
+    broker: Option<Broker>,
+    controller: Option<Controller>,
+}
+
+impl Parts {
+    /// The broker comes first. Its recovery may be long, and a controller that ran meanwhile could win an election
+    /// while nobody can reach it.
+    async fn start(
+        config: Config,
+        data_dir: Arc<DataDir>,
+        client: Option<&Listener>,
+        cluster: &Listener,
+    ) -> Result<Self> {
+        let Config { node_id, roles, controllers, settings, .. } = config;
+        let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
+        let mut parts = Self { broker: None, controller: None };
+        if let Some(client) = client {
+            let config = BrokerConfig {
+                data_dir: data_dir.clone(),
+                controllers: controllers.clone(),
+                client_address: client.advertised.clone(),
+                cluster_address: cluster.advertised.clone(),
+                settings: settings.clone(),
+            };
+            parts.broker = Some(Broker::start(config).await?);
+        }
+        if roles.controller {
+            match Controller::start(ControllerConfig { data_dir, controllers, settings }).await {
+                Ok(controller) => parts.controller = Some(controller),
+                Err(error) => {
+                    parts.shutdown().await;
+                    return Err(error.into());
+                }
+            }
+        }
+        Ok(parts)
+    }
+
+    /// A broker serves without a quorum, so a node with both roles is as ready as its broker.
+    pub fn readiness(&self) -> skidway_model::Result<()> {
+        match &self.broker {
+            Some(broker) => broker.readiness(),
+            None => self.controller.as_ref().map_or(Ok(()), Controller::readiness),
+        }
+    }
+
+    async fn failed(&self) -> skidway_model::Error {
+        tokio::select! {
+            Some(error) = async { Some(self.broker.as_ref()?.failed().await) } => error,
+            Some(error) = async { Some(self.controller.as_ref()?.failed().await) } => error,
+            else => pending().await,
+        }
+    }
+
+    /// The broker comes first, since it needs a controller to hand its partitions over.
+    async fn shutdown(&self) {
+        if let Some(broker) = &self.broker {
+            broker.shutdown().await;
+        }
+        if let Some(controller) = &self.controller {
+            controller.shutdown().await;
+        }
+    }
+}
+
+/// Closes the connections that arrive during recovery, so that their callers try another node rather than wait.
+async fn turn_away(listener: Option<&Listener>) -> std::convert::Infallible {
+    let Some(listener) = listener else { return pending().await };
+    loop {
+        if listener.socket.accept().await.is_err() {
+            tokio::time::sleep(ACCEPT_BACKOFF).await;
+        }
+    }
+}
+
+fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(PUBLIC_DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let mut routes = RoutesBuilder::default();
+    broker.add_client_routes(&mut routes);
+    routes
+        .add_service(HealthServer::new(readiness))
+        .add_service(reflection().build_v1().context("cannot describe the API")?)
+        .add_service(reflection().build_v1alpha().context("cannot describe the API")?);
+    Ok(routes)
+}
+
+/// The gRPC servers.
+#[derive(Default)]
+struct Servers {
+    tasks: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Servers {
+    fn spawn(&self, socket: TcpListener, routes: RoutesBuilder) {
+        let connections = transport::incoming(socket).then(async |connection| {
+            if let Err(error) = &connection {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(ACCEPT_BACKOFF).await;
+            }
+            connection
+        });
+        let closing = self.closing.clone().cancelled_owned();
+        let server = transport::server().add_routes(routes.routes()).serve_with_incoming_shutdown(connections, closing);
+        self.tasks.spawn(async {
+            if let Err(error) = server.await {
+                tracing::error!(%error, "a listener has failed");
+            }
+        });
+    }
+
+    async fn close(self) {
+        self.closing.cancel();
+        self.tasks.close();
+        tokio::time::timeout(FLUSH_TIME, self.tasks.wait()).await.ok();
+    }
+}

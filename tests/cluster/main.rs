@@ -1,0 +1,11 @@
+//! Real `skidway` processes on free ports, used through the command line and through plain gRPC.
+
+mod bad_input;
+mod dev;
+mod failover;
+mod harness;
+mod min_insync;
+mod records;
+mod retention;
+mod serve;
+mod topics;
