@@ -1,0 +1,182 @@
+#!/usr/bin/env bash
+# Brings docker-compose.yml up, and sends over 100 MB of text through it while the leader's container is killed.
+#
+#   tests/compose.sh [--full-build] [--stand-ins]
+#
+#   --full-build   compile inside the image. Otherwise the build stage delivers a binary built outside it: the one in
+#                  SKIDWAY_BIN, or a fresh release build.
+#   --stand-ins    make the base images from this machine's files, and try no pull. Otherwise that is the fallback.
+#
+# It uses a project name and ports of its own, so a cluster that you have running is left alone.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. tests/lib/suite.sh
+. tests/lib/images.sh
+
+full_build=false
+stand_ins=false
+for argument in "$@"; do
+    case $argument in
+    --full-build) full_build=true ;;
+    --stand-ins) stand_ins=true ;;
+    *) fail "usage: tests/compose.sh [--full-build] [--stand-ins]" ;;
+    esac
+done
+
+project=skidway-test-$$
+export COMPOSE_PROJECT_NAME=$project NODE_IMAGE=$project:node
+text=$scratch/text
+
+compose() {
+    "${compose_command[@]}" --progress "${progress:-quiet}" -f docker-compose.yml "$@"
+}
+
+remove_project() {
+    ((exit_status == 0)) || compose logs --tail 40
+    compose down --volumes --timeout 1
+    docker image rm --force "$NODE_IMAGE" "$project:builder" "$project:runtime" >/dev/null 2>&1
+    docker image prune --force --filter "label=stand-in=$project" >/dev/null
+}
+
+# real_image ARGUMENT: prints the Dockerfile's default for a base image, if that is wanted and can be had.
+real_image() {
+    local image
+    image=$(sed -n "s/^ARG $1=//p" deploy/Dockerfile)
+    ! $stand_ins && can_have_image "$image" >/dev/null && echo "$image"
+}
+
+choose_images() {
+    export BUILDER_IMAGE RUNTIME_IMAGE
+    if $full_build && BUILDER_IMAGE=$(real_image BUILDER_IMAGE) && RUNTIME_IMAGE=$(real_image RUNTIME_IMAGE); then
+        return
+    fi
+    BUILDER_IMAGE=$project:builder
+    if $full_build; then
+        toolchain_stand_in "$scratch/root" "$BUILDER_IMAGE"
+    else
+        prebuilt_stand_in "$scratch/root" "$BUILDER_IMAGE" "$skidway"
+    fi
+    # What is linked against this machine's C library may not run on the real image's.
+    if ! RUNTIME_IMAGE=$(real_image RUNTIME_IMAGE) ||
+        ! docker run --rm -v "$skidway:/skidway:ro" "$RUNTIME_IMAGE" /skidway --version; then
+        RUNTIME_IMAGE=$project:runtime
+        runtime_stand_in "$scratch/root" "$RUNTIME_IMAGE" "$skidway"
+    fi
+}
+
+choose_ports() {
+    local port=$((10000 + RANDOM % 1900)) name
+    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_HTTP_PORT; do
+        while port=$((port + 1)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
+        export "$name=$port"
+    done
+    export SKIDWAY_BROKERS=127.0.0.1:$BROKER_1_PORT,127.0.0.1:$BROKER_2_PORT,127.0.0.1:$BROKER_3_PORT
+}
+
+# The sources of Skidway's dependencies: real text, with empty lines, long lines and many scripts. Carriage returns
+# go because `produce` takes CRLF for a line end.
+make_text() {
+    cargo vendor --locked --quiet "$scratch/sources" >/dev/null
+    { LC_ALL=C grep -rIh '' "$scratch/sources" /usr/include || true; } | { tr -d '\r' || true; } |
+        LC_ALL=C awk 'length < 500000 { print; total += length + 1 } total > 110000000 { exit }' >"$text"
+    rm -rf "$scratch/sources"
+    (($(wc -c <"$text") >= 100 * 1024 * 1024)) || fail "found only $(wc -c <"$text") bytes of text"
+    split -n l/3 -d "$text" "$text."
+}
+
+has_acknowledged() {
+    [[ -s $scratch/offsets ]]
+}
+
+# send_while_killing TOPIC SERVICE: the kill comes after the first acknowledgement and while records flow, and the last
+# third of the text is not even sent until the container is dead.
+send_while_killing() {
+    : >"$scratch/offsets"
+    # shellcheck disable=SC2094
+    {
+        cat "$text.00"
+        eventually 120 has_acknowledged
+        compose kill "$2" >&2 &
+        cat "$text.01"
+        wait $!
+        cat "$text.02"
+    } | "$skidway" produce "$1" --timeout 2m --print-offsets >"$scratch/offsets"
+    expect "the number of acknowledgements" "$(wc -l <"$scratch/offsets")" "$(wc -l <"$text")"
+}
+
+expect_text_in() {
+    "$skidway" consume "$1" -n "$(wc -l <"$text")" --timeout 2m | cmp - "$text" || fail "$1 does not hold the text"
+    expect "the end of $1" "$("$skidway" topic describe "$1" --format json | jq '.partitions[0].high_watermark')" \
+        "$(wc -l <"$text")"
+}
+
+wait_healthy() {
+    compose up --wait --wait-timeout 300 "$@"
+    "$skidway" cluster health --wait --timeout 2m
+}
+
+inspect() {
+    docker inspect --format "$2" "$(compose ps --all --quiet "$1")"
+}
+
+in_other_container() {
+    docker run --rm -i --network "${project}_default" "$NODE_IMAGE" "$@"
+}
+
+step "Preparing the tools, the base images and the text"
+need_skidway
+need_debian jq jq
+need_engine "$scratch"
+if docker compose version >/dev/null 2>&1; then
+    compose_command=(docker compose)
+else
+    need_conda docker-compose
+    compose_command=(docker-compose)
+fi
+on_exit remove_project
+choose_images
+choose_ports
+make_text
+
+step "docker compose up --build --wait, on $BUILDER_IMAGE and $RUNTIME_IMAGE"
+progress=plain wait_healthy --build
+expect "the nodes' user" "$(inspect broker-1 '{{.Config.User}}')" 10001:10001
+expect "the published addresses" "$(compose ps --quiet | xargs -n 1 docker port | sed 's/.*-> //; s/:.*//' | sort -u)" 127.0.0.1
+"$skidway" probe "127.0.0.1:$BROKER_2_HTTP_PORT"
+
+step "A round trip from the host, while the leader is killed"
+"$skidway" topic create first
+leader=broker-$(leader_of first)
+send_while_killing first "$leader"
+expect_text_in first
+expect "the state of the killed $leader" "$(inspect "$leader" '{{.State.Status}}')" exited
+wait_healthy
+
+step "The same, while the active controller is killed"
+"$skidway" topic create second
+active=$("$skidway" cluster info --format json | jq -er .active_controller)
+send_while_killing second "controller-$((active - 100))"
+expect_text_in second
+"$skidway" topic create inside -p 3
+wait_healthy
+
+step "Clients in containers, with no address settings"
+compose exec -T broker-2 skidway topic list | grep -w inside
+for partition in 0 1 2; do
+    head -n 20000 "$text" >"$scratch/sample"
+    in_other_container produce inside -p $partition <"$scratch/sample"
+    in_other_container consume inside -p $partition -e </dev/null | cmp - "$scratch/sample"
+    compose exec -T broker-2 skidway consume inside -p $partition -e </dev/null | cmp - "$scratch/sample"
+done
+
+step "docker compose down and up keep everything"
+compose stop
+for service in $(compose config --services); do
+    expect "the exit code of $service" "$(inspect "$service" '{{.State.ExitCode}}')" 0
+done
+compose down
+wait_healthy
+expect_text_in first
+expect_text_in second
+
+step "Passed"

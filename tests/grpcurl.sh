@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Lints the protos with buf, and uses a cluster with grpcurl alone, which learns the API by reflection.
+#
+# It runs the binary in SKIDWAY_BIN, or else a fresh release build.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. tests/lib/suite.sh
+
+stop_cluster() {
+    kill "$dev_pid"
+    wait "$dev_pid"
+    ((exit_status == 0)) || tail -n 40 "$scratch/dev.out" "$scratch"/data/*.log
+}
+
+is_ready() {
+    kill -0 "$dev_pid" || fail "skidway dev has ended"
+    grep -q 'export SKIDWAY_BROKERS=' "$scratch/dev.out"
+}
+
+# call BROKER METHOD JSON
+call() {
+    grpcurl -plaintext -max-time 60 -d "$3" "${brokers[$1 - 1]}" "$2"
+}
+
+step "buf lint"
+need_conda buf
+buf lint proto
+
+step "Starting a cluster"
+need_conda grpcurl
+need_debian jq jq
+need_skidway
+"$skidway" dev --base-port 0 --data-dir "$scratch/data" </dev/null >"$scratch/dev.out" 2>&1 &
+dev_pid=$!
+on_exit stop_cluster
+eventually 120 is_ready
+IFS=, read -ra brokers < <(sed -n 's/.*export SKIDWAY_BROKERS=//p' "$scratch/dev.out")
+
+step "Reflection and health"
+expect "the list of Skidway's services" "$(grpcurl -plaintext "${brokers[0]}" list | grep ^skidway | xargs)" \
+    "skidway.v1.AdminService skidway.v1.RecordService"
+expect "the health" "$(call 1 grpc.health.v1.Health/Check '{}' | jq -r .status)" SERVING
+
+step "Creating a topic"
+created=$(call 1 skidway.v1.AdminService/CreateTopic '{"name": "orders", "config": {"retention.ms": "1d"}}')
+expect "the number of replicas" "$(jq .topic.replicas <<<"$created")" 3
+leader=$(call 1 skidway.v1.AdminService/DescribeTopic '{"name": "orders"}' | jq -e '.partitions[0].leader')
+follower=$((leader % 3 + 1))
+
+step "Writing and reading through broker $follower, while broker $leader leads"
+key=$(printf order-1 | base64)
+value=$(printf 'two planks' | base64)
+written=$(call $follower skidway.v1.RecordService/Produce \
+    "{\"topic\": \"orders\", \"records\": [{\"key\": \"$key\", \"value\": \"$value\"}]}")
+expect "the offset" "$(jq -r '.results[0].appended.baseOffset' <<<"$written")" 0
+records='.recordSet.records[]? | "\(.offset) \(.key) \(.value)"'
+expect "what Fetch returns" \
+    "$(call $follower skidway.v1.RecordService/Fetch '{"topic": "orders"}' | jq -r "$records")" "0 $key $value"
+expect "what Consume returns" \
+    "$(call $follower skidway.v1.RecordService/Consume '{"topic": "orders", "stop_at_end": true}' | jq -r "$records")" \
+    "0 $key $value"
+
+step "A failure is a status that a script cannot overlook"
+if refusal=$(call $follower skidway.v1.RecordService/Produce '{"topic": "nowhere", "records": [{}]}' 2>&1); then
+    fail "a write to a missing topic succeeded"
+fi
+[[ $refusal == *NotFound*nowhere*ERROR_CODE_UNKNOWN_TOPIC* ]] || fail "the refusal does not name its cause: $refusal"
+
+step "Passed"

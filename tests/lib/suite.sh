@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# What the shell suites share: a scratch directory, the binary, outside tools, and checks. Source it from the root.
+
+scratch=$(mktemp -d)
+cleanups=()
+
+# Runs a command when the script ends, however it ends. The last one added runs first.
+on_exit() {
+    cleanups=("$1" ${cleanups[@]+"${cleanups[@]}"})
+}
+
+run_cleanups() {
+    exit_status=$?
+    local cleanup
+    for cleanup in ${cleanups[@]+"${cleanups[@]}"}; do
+        "$cleanup" || true
+    done
+    rm -rf "$scratch"
+    exit "$exit_status"
+}
+trap run_cleanups EXIT
+trap 'exit 130' INT TERM
+
+step() {
+    printf '\n== [%3d s] %s\n' "$SECONDS" "$*"
+}
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# expect WHAT ACTUAL EXPECTED
+expect() {
+    [[ $2 == "$3" ]] || fail "$1 is '$2', and should be '$3'"
+}
+
+# eventually SECONDS COMMAND...
+eventually() {
+    local deadline=$((SECONDS + $1))
+    shift
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "timed out waiting for: $*"
+        sleep 0.2
+    done
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# need_debian PROGRAM PACKAGE...: installs the packages unless the program is there.
+need_debian() {
+    local program=$1
+    shift
+    command -v "$program" >/dev/null && return
+    command -v apt-get >/dev/null || fail "install $program, and run this again"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# need_conda PROGRAM: installs conda-forge's package of that name under target/ unless the program is there.
+need_conda() {
+    local prefix=$PWD/target/tools/$1
+    command -v "$1" >/dev/null && return
+    if [[ ! -x $prefix/bin/$1 ]]; then
+        command -v micromamba >/dev/null || fail "install $1, or micromamba to fetch it, and run this again"
+        micromamba create -q -y -p "$prefix" -c conda-forge "$1"
+    fi
+    PATH=$PATH:$prefix/bin
+}
+
+# Sets $skidway to the binary in SKIDWAY_BIN, or else to a fresh release build.
+need_skidway() {
+    if [[ -n ${SKIDWAY_BIN:-} ]]; then
+        skidway=$(realpath "$SKIDWAY_BIN")
+    else
+        cargo build --release --locked --bin skidway
+        skidway=$(realpath "${CARGO_TARGET_DIR:-target}/release/skidway")
+    fi
+    [[ -x $skidway ]] || fail "$skidway is not a program"
+    # The caller's own settings must not reach the cluster under test.
+    unset "${!SKIDWAY_@}"
+}
+
+leader_of() {
+    "$skidway" topic describe "$1" --format json | jq -er '.partitions[0].leader'
+}
