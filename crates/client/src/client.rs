@@ -1,0 +1,122 @@
+//! The handle to a cluster, from which producers, consumers and admin calls are made.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_proto::transport::check_address;
+
+use crate::offsets::SeenEpochs;
+use crate::retry::bounded;
+use crate::routing::Pool;
+use crate::{Admin, ConsumerBuilder, Error, ErrorCode, ProducerBuilder, Result};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A connection to one cluster. Clones are cheap, and share their connections.
+///
+/// One reachable broker is enough. The client learns of the others from it, goes straight to those that it can reach,
+/// and goes through a reachable one to the rest.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) epochs: Arc<SeenEpochs>,
+    pub(crate) timeout: Duration,
+}
+
+impl Client {
+    /// Connects with the default options; see [`ClientBuilder::connect`].
+    pub async fn connect(addresses: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        Self::builder(addresses).connect().await
+    }
+
+    /// Starts to describe a client of the brokers at `addresses`. Each is `HOST:PORT`, or several of those with commas
+    /// between them.
+    pub fn builder(addresses: impl IntoIterator<Item = impl AsRef<str>>) -> ClientBuilder {
+        let mut distinct: Vec<String> = Vec::new();
+        for list in addresses {
+            for address in list.as_ref().split(',').map(str::trim) {
+                if !address.is_empty() && !distinct.iter().any(|known| known == address) {
+                    distinct.push(address.to_owned());
+                }
+            }
+        }
+        ClientBuilder { addresses: distinct, timeout: DEFAULT_TIMEOUT, wait_for_cluster: false }
+    }
+
+    /// Starts to describe a producer to `topic`.
+    pub fn producer(&self, topic: impl Into<String>) -> ProducerBuilder {
+        ProducerBuilder::new(self.clone(), topic.into())
+    }
+
+    /// Starts to describe a consumer of `topic`.
+    pub fn consumer(&self, topic: impl Into<String>) -> ConsumerBuilder {
+        ConsumerBuilder::new(self.clone(), topic.into())
+    }
+
+    /// The calls that manage topics and the cluster.
+    pub fn admin(&self) -> Admin {
+        Admin::new(self.clone())
+    }
+
+    /// The id of the cluster. The client never talks to another, whatever comes to answer at its addresses.
+    pub fn cluster_id(&self) -> String {
+        self.pool.cluster_id()
+    }
+
+    /// See [`ClientBuilder::timeout`].
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// A client with another timeout that shares this one's connections.
+    #[must_use]
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { timeout: bounded(timeout), ..self.clone() }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("cluster_id", &self.cluster_id()).finish_non_exhaustive()
+    }
+}
+
+/// The options of a [`Client`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientBuilder {
+    addresses: Vec<String>,
+    timeout: Duration,
+    wait_for_cluster: bool,
+}
+
+impl ClientBuilder {
+    /// How long a call is retried, a consumer waits for a partition that it cannot read, and, unless its producer
+    /// says otherwise, a record may take to be delivered. The default is 30 seconds.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = bounded(timeout);
+        self
+    }
+
+    /// Whether [`connect`](Self::connect) keeps trying until the timeout when no broker is there at all, as for a
+    /// cluster that is being started. The default is false.
+    pub fn wait_for_cluster(mut self, wait: bool) -> Self {
+        self.wait_for_cluster = wait;
+        self
+    }
+
+    /// Connects to the first of the addresses at which a broker answers.
+    ///
+    /// Fails as soon as every address has, naming each with its cause. A broker that says it is starting is waited
+    /// for until the timeout.
+    pub async fn connect(self) -> Result<Client> {
+        if self.addresses.is_empty() {
+            let message = "no broker address was given; write HOST:PORT, such as 127.0.0.1:7400";
+            return Err(Error::new(ErrorCode::InvalidRequest, message));
+        }
+        self.addresses.iter().try_for_each(|address| check_address(address))?;
+        let pool = Pool::connect(self.addresses, self.timeout, self.wait_for_cluster).await?;
+        Ok(Client { pool, epochs: Arc::default(), timeout: self.timeout })
+    }
+}
