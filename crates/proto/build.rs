@@ -17,7 +17,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("public.binpb"), protox::compile(public, [ROOT])?.encode_to_vec())?;
 
-    tonic_prost_build::configure().bytes(".").btree_map(".").compile_fds(protox::compile(all, [ROOT])?)?;
+    tonic_prost_build::configure()
+        .codec_path("crate::codec::Codec")
+        .bytes(".")
+        .btree_map(".")
+        .compile_fds(protox::compile(all, [ROOT])?)?;
     Ok(())
 }
 

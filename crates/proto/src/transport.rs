@@ -14,6 +14,9 @@ use tonic::transport::{Endpoint, Server};
 /// The limit to set on every generated client and server: the largest batch, and room for its envelope.
 pub const MAX_MESSAGE_BYTES: usize = 80 << 20;
 
+/// The limit on a client's request: the largest batch, and room for the fields around plain records.
+pub const MAX_REQUEST_BYTES: usize = 68 << 20;
+
 const FRAME_BYTES: u32 = 1 << 20;
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;

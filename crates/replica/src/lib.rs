@@ -1,1 +1,42 @@
-//! Internal to Skidway: the replication protocol of one partition, without I/O.
+//! The replication protocol of one partition, as a state machine without I/O or a clock.
+//!
+//! A [`Replica`] owns the in-memory side of a log. Its driver, a broker or the simulation, tells it what happened and
+//! what time it is, and after each such call collects what it wants done:
+//!
+//! | The replica wants | Collected with | Answered with |
+//! |---|---|---|
+//! | files written and synced | [`Replica::take_work`] | [`Replica::finish_work`] |
+//! | producers answered | [`Replica::take_acks`] | |
+//! | its leader told where it stands | [`Replica::next_fetch`] | [`Replica::on_reply`] |
+//! | a follower sent records | [`Replica::next_reply`] | [`Replica::on_fetch`] |
+//! | the controller told something | [`Replica::take_reports`] | [`Replica::update`] |
+//! | its log opened afresh after a fault | [`Replica::take_reopen`] | [`Replica::finish_reopen`] |
+//!
+//! Any message may be late, repeated or out of order. A lost one must be followed by [`Replica::restart_fetching`] on
+//! the follower, as happens when a stream breaks. The rules cited as R1 and so on are in `docs/durability.md`.
+//!
+//! This crate is internal.
+
+mod fault;
+mod follower;
+mod isr;
+mod leader;
+mod load;
+mod messages;
+mod produce;
+mod progress;
+mod read;
+mod replica;
+mod reports;
+mod startup;
+mod timestamps;
+mod trim;
+
+pub use fault::{Reopen, Reopened};
+pub use leader::{NextReply, ReplyLoad, ReplyLoaded};
+pub use load::{Load, Loaded};
+pub use messages::{Assignment, Fetch, Peer, Reply, ReplyBody, Trim};
+pub use produce::{Ack, Acks, Ticket, Write};
+pub use read::{Bounds, ReadRequest, ReadStep, Records};
+pub use replica::Replica;
+pub use startup::{StoredLog, StoredLogs};

@@ -72,6 +72,11 @@ impl Metadata {
         self.brokers.get(&node).is_some_and(|broker| broker.state == BrokerState::Active)
     }
 
+    /// Whether one node is the only controller and the only broker.
+    pub fn is_cluster_of_one(&self) -> bool {
+        self.controllers.len() == 1 && self.controllers.keys().eq(self.brokers.keys())
+    }
+
     pub fn cluster_settings(&self) -> ClusterSettings {
         ClusterSettings::resolve(&self.overrides, &self.configured)
     }

@@ -1,0 +1,102 @@
+//! `AdminService`. Changes go to the active controller; descriptions come from this broker's copy of the metadata.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_model::Result;
+use skidway_proto::cluster::administer_request::Command;
+use skidway_proto::cluster::{AdministerRequest, AdministerResponse};
+use skidway_proto::v1;
+use skidway_proto::v1::admin_service_server::{AdminService, AdminServiceServer};
+use tonic::Request;
+
+use super::{Answer, describe, elect, health, orders, respond, routes};
+use crate::node::Node;
+
+const MAX_REQUEST_BYTES: usize = 1 << 20;
+
+/// Long enough to ride out a failover of the controllers.
+const CONTROLLER_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Has the controller make a change, and waits to see it here, so that the caller's next request does too.
+pub async fn administer(node: &Node, command: Command) -> Result<AdministerResponse> {
+    let request = AdministerRequest { sender: Some(node.sender()?), command: Some(command) };
+    let call = node.controller.call(CONTROLLER_PATIENCE, |mut controller| {
+        let request = request.clone();
+        async move { controller.administer(request).await }
+    });
+    let response = call.await?;
+    node.await_metadata(CONTROLLER_PATIENCE, |metadata| metadata.version.0 >= response.metadata_version).await;
+    Ok(response)
+}
+
+pub struct Service(Arc<Node>);
+
+pub fn admin_service(node: &Arc<Node>) -> AdminServiceServer<Service> {
+    AdminServiceServer::new(Service(Arc::clone(node))).max_decoding_message_size(MAX_REQUEST_BYTES)
+}
+
+#[tonic::async_trait]
+impl AdminService for Service {
+    async fn create_topic(&self, request: Request<v1::CreateTopicRequest>) -> Answer<v1::CreateTopicResponse> {
+        let done = administer(&self.0, Command::CreateTopic(request.into_inner())).await;
+        respond(done.map(|done| v1::CreateTopicResponse { topic: done.topic, created: done.changed }))
+    }
+
+    async fn list_topics(&self, _: Request<v1::ListTopicsRequest>) -> Answer<v1::ListTopicsResponse> {
+        respond(describe::topics(&self.0))
+    }
+
+    async fn describe_topic(&self, request: Request<v1::DescribeTopicRequest>) -> Answer<v1::DescribeTopicResponse> {
+        respond(describe::topic(&self.0, &request.get_ref().name).await)
+    }
+
+    async fn alter_topic(&self, request: Request<v1::AlterTopicRequest>) -> Answer<v1::AlterTopicResponse> {
+        let done = administer(&self.0, Command::AlterTopic(request.into_inner())).await;
+        respond(done.map(|done| v1::AlterTopicResponse { settings: done.settings }))
+    }
+
+    async fn add_partitions(&self, request: Request<v1::AddPartitionsRequest>) -> Answer<v1::AddPartitionsResponse> {
+        let done = administer(&self.0, Command::AddPartitions(request.into_inner())).await;
+        respond(done.map(|done| v1::AddPartitionsResponse { topic: done.topic }))
+    }
+
+    async fn delete_topic(&self, request: Request<v1::DeleteTopicRequest>) -> Answer<v1::DeleteTopicResponse> {
+        respond(orders::delete_topic(&self.0, request.into_inner()).await)
+    }
+
+    async fn trim_partition(&self, request: Request<v1::TrimPartitionRequest>) -> Answer<v1::TrimPartitionResponse> {
+        respond(orders::trim(&self.0, request.get_ref()).await)
+    }
+
+    async fn elect_leader(&self, request: Request<v1::ElectLeaderRequest>) -> Answer<v1::ElectLeaderResponse> {
+        respond(elect::elect(&self.0, request.get_ref()).await)
+    }
+
+    async fn describe_cluster(&self, _: Request<v1::DescribeClusterRequest>) -> Answer<v1::DescribeClusterResponse> {
+        respond(describe::cluster(&self.0).await)
+    }
+
+    async fn check_health(&self, _: Request<v1::CheckHealthRequest>) -> Answer<v1::CheckHealthResponse> {
+        respond(health::check(&self.0).await)
+    }
+
+    async fn get_cluster_config(
+        &self,
+        _: Request<v1::GetClusterConfigRequest>,
+    ) -> Answer<v1::GetClusterConfigResponse> {
+        respond(describe::cluster_config(&self.0))
+    }
+
+    async fn alter_cluster_config(
+        &self,
+        request: Request<v1::AlterClusterConfigRequest>,
+    ) -> Answer<v1::AlterClusterConfigResponse> {
+        let done = administer(&self.0, Command::AlterClusterConfig(request.into_inner())).await;
+        respond(done.map(|done| v1::AlterClusterConfigResponse { settings: done.settings }))
+    }
+
+    async fn get_routes(&self, request: Request<v1::GetRoutesRequest>) -> Answer<v1::GetRoutesResponse> {
+        respond(routes::routes(&self.0, request.get_ref()).await)
+    }
+}

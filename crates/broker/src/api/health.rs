@@ -1,0 +1,152 @@
+//! What is wrong with the cluster, and for whom it waits.
+
+use std::collections::BTreeSet;
+
+use skidway_model::metadata::{BrokerState, Metadata, PartitionState};
+use skidway_model::settings::SettingMap;
+use skidway_model::{NodeId, PartitionId, Result};
+use skidway_proto::cluster::DescribeQuorumResponse;
+use skidway_proto::v1::{CheckHealthResponse, Finding};
+
+use super::describe::{self, Survey, numbers};
+use crate::node::Node;
+
+/// Keeps the reply small when a broker with thousands of partitions is down. The gravest come first.
+const MAX_FINDINGS: usize = 1000;
+
+pub async fn check(node: &Node) -> Result<CheckHealthResponse> {
+    let quorum = describe::quorum(node).await;
+    let metadata = node.metadata()?;
+    let (mut problems, mut warnings) = (Vec::new(), Vec::new());
+    match quorum {
+        Ok(quorum) => warnings.extend(absent_controllers(&quorum)),
+        Err(_) => {
+            let message = format!("no controller is active, so nothing can fail over: {}", node.controller.trouble());
+            problems.push(finding("no_controller", message, node.config.controllers.keys()));
+        }
+    }
+    problems.extend(absent_brokers(&metadata));
+    problems.extend(complaints(&metadata, describe::survey(node, &metadata, None).await));
+    let mut partitions: Vec<_> = metadata.partitions().filter(|(_, state)| !state.is_whole()).collect();
+    partitions.sort_by_key(|(_, state)| (state.leader.is_some(), state.has_min_isr()));
+    problems.extend(partitions.into_iter().take(MAX_FINDINGS).map(|(id, state)| unwhole(&metadata, id, state)));
+    warnings.extend(differing_settings(&metadata));
+    warnings.extend(waiting_orders(&metadata));
+    problems.truncate(MAX_FINDINGS);
+    warnings.truncate(MAX_FINDINGS);
+    Ok(CheckHealthResponse { healthy: problems.is_empty(), problems, warnings })
+}
+
+fn finding<'a>(kind: &str, message: String, nodes: impl IntoIterator<Item = &'a NodeId>) -> Finding {
+    Finding { kind: kind.to_owned(), message, nodes: numbers(nodes), ..Default::default() }
+}
+
+/// Puts the partition's name before a finding's message.
+fn about(metadata: &Metadata, id: PartitionId, finding: Finding) -> Finding {
+    let topic = metadata.topics.get(&id.topic).map_or_else(|| id.topic.to_string(), |topic| topic.name.clone());
+    Finding {
+        message: format!("{topic}/{} {}", id.index, finding.message),
+        topic,
+        partition: Some(id.index),
+        ..finding
+    }
+}
+
+/// "broker 2", or "brokers 2, 3".
+fn brokers(nodes: &[NodeId]) -> String {
+    let listed = nodes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    format!("broker{} {listed}", if nodes.len() == 1 { "" } else { "s" })
+}
+
+fn absent_controllers(quorum: &DescribeQuorumResponse) -> impl Iterator<Item = Finding> {
+    quorum.controllers.iter().filter(|controller| controller.up == Some(false)).map(|controller| {
+        let message = format!("controller {} at {} is down", controller.id, controller.address);
+        finding("controller_down", message, &[NodeId(controller.id)])
+    })
+}
+
+fn absent_brokers(metadata: &Metadata) -> impl Iterator<Item = Finding> {
+    metadata.brokers.values().filter(|broker| broker.state != BrokerState::Active).map(|broker| {
+        let condition = if broker.state == BrokerState::Stopping { "has been stopped" } else { "is down" };
+        finding("broker_down", format!("broker {} at {} {condition}", broker.id, broker.client_address), &[broker.id])
+    })
+}
+
+fn complaints(metadata: &Metadata, survey: Survey) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (broker, answer) in &survey {
+        match answer {
+            Err(error) => findings.push(finding("broker_unreachable", error.message.clone(), [broker])),
+            Ok(answer) if !answer.storage_full.is_empty() => {
+                let message = format!("broker {broker} takes no records: {}", answer.storage_full);
+                findings.push(finding("storage_full", message, [broker]));
+            }
+            Ok(_) => {}
+        }
+    }
+    for (id, logs) in describe::logs_by_partition(survey) {
+        findings.extend(logs.into_iter().map(|log| {
+            let message = format!("is out of service on broker {}: {}", log.broker, log.fault);
+            about(metadata, id, finding("replica_fault", message, &[NodeId(log.broker)]))
+        }));
+    }
+    findings
+}
+
+fn unwhole(metadata: &Metadata, id: PartitionId, state: &PartitionState) -> Finding {
+    let missing: Vec<_> = state.replicas.iter().copied().filter(|node| !state.isr.contains(node)).collect();
+    let finding = if state.leader.is_none() {
+        leaderless(metadata, state)
+    } else if state.has_min_isr() {
+        finding("under_replicated", format!("is not in sync on {}", brokers(&missing)), &missing)
+    } else {
+        let (have, need) = (state.isr.len(), state.min_isr);
+        let message = format!(
+            "refuses acks=all: it has {have} of the {need} in-sync replicas that min.insync.replicas needs, and waits for {}",
+            brokers(&missing)
+        );
+        finding("under_min_isr", message, &missing)
+    };
+    about(metadata, id, finding)
+}
+
+fn leaderless(metadata: &Metadata, state: &PartitionState) -> Finding {
+    let trusted = || state.eligible.iter().chain(&state.candidates).copied();
+    let mut awaited: Vec<_> = trusted().filter(|node| !metadata.is_active(*node)).collect();
+    let cause = if awaited.is_empty() {
+        awaited.extend(trusted());
+        format!("no log of {} is known to hold every committed record", brokers(&awaited))
+    } else {
+        format!("it waits for {}, which may hold committed records that the others lack", brokers(&awaited))
+    };
+    let message = format!("has no leader: {cause}. `skidway partition elect` says what going on would lose");
+    finding("no_leader", message, &awaited)
+}
+
+/// A node whose own configuration says something else than what the controllers have agreed on.
+fn differing_settings(metadata: &Metadata) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut compare = |node: &NodeId, own: &SettingMap, names: BTreeSet<&String>| {
+        for name in names.into_iter().filter(|name| own.get(*name) != metadata.configured.get(*name)) {
+            let [own, agreed] = [own, &metadata.configured].map(|map| map.get(name).map_or("unset", String::as_str));
+            let message = format!("node {node} has {name} {own}, but a majority of the controllers have it {agreed}");
+            findings.push(finding("setting_differs", message, [node]));
+        }
+    };
+    for controller in metadata.controllers.values() {
+        let names = controller.settings.keys().chain(metadata.configured.keys()).collect();
+        compare(&controller.id, &controller.settings, names);
+    }
+    for broker in metadata.brokers.values().filter(|broker| !metadata.controllers.contains_key(&broker.id)) {
+        compare(&broker.id, &broker.settings, broker.settings.keys().collect());
+    }
+    findings
+}
+
+fn waiting_orders(metadata: &Metadata) -> impl Iterator<Item = Finding> {
+    metadata.brokers.keys().filter(|broker| !metadata.is_active(**broker)).filter_map(|broker| {
+        let count = metadata.orders.values().filter(|order| order.pending.contains(broker)).count();
+        let message = format!("broker {broker} still holds trimmed or deleted records of {count} partitions");
+        (count > 0).then(|| finding("deletion_pending", message, [broker]))
+    })
+}

@@ -1,0 +1,72 @@
+//! Brings the replicas in line with the metadata. Deleting is not done here: it takes an order (R17).
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_model::PartitionId;
+use skidway_model::metadata::Metadata;
+use skidway_model::settings::ClusterSettings;
+use skidway_replica::{Assignment, Replica};
+use skidway_storage::log_dir;
+use tokio::sync::watch;
+
+use crate::clock;
+use crate::node::{Node, unblock};
+use crate::partition::Partition;
+
+pub async fn run(node: Arc<Node>, mut received: watch::Receiver<Arc<Metadata>>) {
+    while received.changed().await.is_ok() {
+        let metadata = Arc::clone(&received.borrow_and_update());
+        if node.membership().is_ok_and(|membership| metadata.version >= membership.since) {
+            let node = Arc::clone(&node);
+            unblock(move || apply(&node, metadata)).await;
+        }
+    }
+}
+
+fn apply(node: &Node, metadata: Arc<Metadata>) {
+    for (id, assignment) in Assignment::all(&metadata, node.id, lag_limit(node, &metadata)) {
+        let Some(partition) = node.partition(id) else {
+            add(node, id, &metadata.topics[&id.topic].name, assignment);
+            continue;
+        };
+        partition.with(|replica, now| {
+            let (before, after) = (&replica.assignment().state, &assignment.state);
+            if after.leader == Some(node.id) && (before.leader, &before.isr) != (after.leader, &after.isr) {
+                tracing::info!(partition = %assignment.label, epoch = %after.leader_epoch, isr = ?after.isr, "leading");
+                node.wiring.metrics.count_state_change(before, after);
+            }
+            replica.update(assignment, now);
+        });
+    }
+    if node.applied.borrow().cluster.is_none() {
+        warn_of_strays(node, &metadata);
+    }
+    node.applied.send_replace(metadata);
+}
+
+/// No safety rests on this timer, so a broker's own configuration may differ from the controllers'.
+fn lag_limit(node: &Node, metadata: &Metadata) -> Duration {
+    let mut configured = metadata.configured.clone();
+    configured.extend(node.config.settings.cluster.clone());
+    ClusterSettings::resolve(&metadata.overrides, &configured).replica_lag_time_max
+}
+
+fn add(node: &Node, id: PartitionId, topic: &str, assignment: Assignment) {
+    let dir = log_dir(&node.config.data_dir.logs_dir(), topic, id);
+    let stored = node.unclaimed.lock().take(id, dir);
+    let replica = Replica::new(node.id, stored, assignment, clock::now());
+    let partition = Partition::new(id, topic.to_owned(), replica, Arc::clone(&node.wiring));
+    // The streams find a partition in this table, so it must be there before it asks anything of them.
+    let mut partitions = node.partitions.write();
+    partition.with(|replica, now| replica.tick(now));
+    partitions.insert(id, partition);
+}
+
+fn warn_of_strays(node: &Node, metadata: &Metadata) {
+    for id in node.unclaimed.lock().ids() {
+        if !metadata.orders.values().any(|order| order.partition == id) {
+            tracing::warn!(partition = %id, "the cluster does not know this log; it is kept, and not served");
+        }
+    }
+}

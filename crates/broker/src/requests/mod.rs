@@ -1,0 +1,13 @@
+//! Writes and reads of one partition, carried out here if this broker leads it, and otherwise one hop away.
+//!
+//! They deal in whole batches, and know nothing of the listener that the client came through.
+
+mod read;
+mod relay;
+mod route;
+mod write;
+
+pub use read::{await_records, offsets, read};
+pub use relay::WriteRelay;
+pub use route::{Reach, Target, patiently};
+pub use write::{Batch, Pending, submit};

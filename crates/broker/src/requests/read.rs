@@ -1,0 +1,149 @@
+//! Reading committed batches and offsets. Waiting is a step of its own, so that a reader who waits holds no records.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, Result, Timestamp};
+use skidway_proto::cluster::{AwaitRecordsRequest, ForwardOffsetsRequest, ForwardReadRequest};
+use skidway_proto::v1;
+use skidway_replica::{ReadRequest, ReadStep, Records};
+use tokio::time::timeout;
+
+use super::route::{Route, Target};
+use crate::node::Node;
+use crate::partition::Partition;
+
+/// How long a leader may take over a call in which it does not wait.
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Reads what is there now, as batches. `next_offset` and `last_epoch` are left for the caller to fill in.
+pub async fn read(
+    node: &Node,
+    target: Target,
+    offset: Option<Offset>,
+    last_epoch: Option<LeaderEpoch>,
+    max_bytes: usize,
+) -> Result<v1::RecordSet> {
+    match target.route(node).await? {
+        Route::Local(partition) => {
+            let request = ReadRequest { offset, leader_epoch: target.seen_epoch, last_epoch, max_bytes };
+            let records = read_here(node, &partition, &request).await?;
+            node.wiring.metrics.consumed_bytes.inc_by(records.frames.size_bytes() as u64);
+            to_record_set(node, records).await
+        }
+        Route::Remote(remote) => {
+            let request = ForwardReadRequest {
+                partition: Some(remote.id.into()),
+                leader_epoch: remote.epoch.0,
+                offset: offset.map(|offset| offset.0),
+                last_epoch: last_epoch.map(|epoch| epoch.0),
+                max_bytes: u32::try_from(max_bytes).unwrap_or(u32::MAX),
+            };
+            let call = async { remote.link.client().forward_read(request).await.map_err(|s| remote.link.error(&s)) };
+            Ok(remote.call(node, CALL_TIMEOUT, call).await?.into_inner().record_set.unwrap_or_default())
+        }
+    }
+}
+
+async fn read_here(node: &Node, partition: &Arc<Partition>, request: &ReadRequest) -> Result<Records> {
+    loop {
+        let load = match partition.request(|replica, _| replica.read(request))? {
+            ReadStep::Ready(records) => return Ok(records),
+            ReadStep::Load(load) => load,
+        };
+        let loaded = node.blocking(move || load.run()).await;
+        if let Some(records) = partition.request(|replica, now| replica.finish_read(request, loaded, now))? {
+            return Ok(records);
+        }
+    }
+}
+
+async fn to_record_set(node: &Node, Records { frames, bounds }: Records) -> Result<v1::RecordSet> {
+    let mut batches = Vec::new();
+    for frame in frames.iter().filter(|frame| frame.end_offset > bounds.start) {
+        let straddles = frame.base_offset < bounds.start;
+        batches.push(if straddles { drop_trimmed(node, frame.batch, bounds.start).await? } else { frame.batch });
+    }
+    Ok(v1::RecordSet {
+        batches,
+        start_offset: bounds.start.0,
+        high_watermark: bounds.high_watermark.0,
+        provisional: bounds.provisional,
+        leader_epoch: bounds.leader_epoch.0,
+        ..Default::default()
+    })
+}
+
+/// Trimmed records must not leave the broker, even in a batch whose reader would skip them.
+async fn drop_trimmed(node: &Node, batch: Bytes, start: Offset) -> Result<Bytes> {
+    let kept = node.blocking(move || skidway_record::retain(&batch, |record| record.offset.unsigned_abs() >= start.0));
+    kept.await.map_err(|error| Error::new(ErrorCode::Internal, format!("a stored batch cannot be read: {error}")))
+}
+
+/// Returns when the record at `offset` is committed, the leader of `target.seen_epoch` is deposed, or the time is up.
+/// Whatever went wrong, the read that follows will say.
+pub async fn await_records(node: &Node, target: Target, offset: Offset, max_wait: Duration) {
+    let wait = async {
+        match target.route(node).await.ok()? {
+            Route::Local(partition) => partition.await_commit(target.seen_epoch, offset).await,
+            Route::Remote(remote) => {
+                let request = AwaitRecordsRequest {
+                    partition: Some(remote.id.into()),
+                    leader_epoch: target.seen_epoch.0,
+                    offset: offset.0,
+                    max_wait_ms: u32::try_from(max_wait.as_millis()).unwrap_or(u32::MAX),
+                };
+                let call = async { Ok(remote.link.client().await_records(request).await) };
+                remote.call(node, max_wait, call).await.ok();
+            }
+        }
+        Some(())
+    };
+    timeout(max_wait, node.halt.run_until_cancelled(wait)).await.ok();
+}
+
+/// The readable range, and the first record at or after a time.
+pub async fn offsets(node: &Node, target: Target, timestamp: Option<Timestamp>) -> Result<v1::PartitionOffsets> {
+    match target.route(node).await? {
+        Route::Local(partition) => offsets_here(node, &partition, target.seen_epoch, timestamp).await,
+        Route::Remote(remote) => {
+            let request = ForwardOffsetsRequest {
+                partition: Some(remote.id.into()),
+                leader_epoch: remote.epoch.0,
+                timestamp: timestamp.map(|timestamp| timestamp.0),
+            };
+            let call = async { remote.link.client().forward_offsets(request).await.map_err(|s| remote.link.error(&s)) };
+            Ok(remote.call(node, CALL_TIMEOUT, call).await?.into_inner().offsets.unwrap_or_default())
+        }
+    }
+}
+
+async fn offsets_here(
+    node: &Node,
+    partition: &Arc<Partition>,
+    seen_epoch: LeaderEpoch,
+    timestamp: Option<Timestamp>,
+) -> Result<v1::PartitionOffsets> {
+    let (bounds, found) = loop {
+        let Some(timestamp) = timestamp else {
+            break (partition.request(|replica, _| replica.bounds(seen_epoch))?, None);
+        };
+        let (bounds, load) = partition.request(|replica, _| replica.find_time(timestamp, seen_epoch))?;
+        let loaded = node.blocking(move || load.run()).await;
+        if let Some(found) = partition.request(|replica, now| replica.accept(loaded, now))? {
+            break (bounds, found);
+        }
+    };
+    Ok(v1::PartitionOffsets {
+        start_offset: bounds.start.0,
+        high_watermark: bounds.high_watermark.0,
+        provisional: bounds.provisional,
+        leader_epoch: bounds.leader_epoch.0,
+        time_match: found.map(|found| v1::TimeMatch {
+            offset: found.offset.0,
+            timestamp: found.timestamp.0,
+            leader_epoch: found.epoch.0,
+        }),
+    })
+}

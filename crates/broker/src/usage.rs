@@ -1,0 +1,105 @@
+//! How much memory and disk the logs take, summed over all of them, and the limits on both.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use skidway_storage::Log;
+use tokio::sync::Notify;
+
+/// Above this, producers and leaders are made to wait for the disk.
+const MAX_UNWRITTEN_BYTES: u64 = 16 << 20;
+
+/// Above this, written records are read back from their files instead of being kept.
+const MAX_CACHED_BYTES: u64 = 16 << 20;
+
+/// One log's part in the totals.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Share {
+    unwritten: u64,
+    cached: u64,
+    stored: u64,
+}
+
+impl Share {
+    /// A log that is out of service will never write what it holds, so nobody may be made to wait for that.
+    pub fn of(log: &Log, in_service: bool) -> Self {
+        let held = |bytes: usize| if in_service { bytes as u64 } else { 0 };
+        Self { unwritten: held(log.unwritten_bytes()), cached: held(log.cached_bytes()), stored: log.size_bytes() }
+    }
+}
+
+pub struct Usage {
+    unwritten: AtomicU64,
+    cached: AtomicU64,
+    stored: AtomicU64,
+    /// The total size of the logs at which the broker is full. It is worked out ahead, so that a burst of writes cannot
+    /// overrun the disk between two looks at its free space.
+    stored_limit: AtomicU64,
+    limit_cause: Mutex<String>,
+    drained: Notify,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self {
+            unwritten: AtomicU64::new(0),
+            cached: AtomicU64::new(0),
+            stored: AtomicU64::new(0),
+            stored_limit: AtomicU64::new(u64::MAX),
+            limit_cause: Mutex::default(),
+            drained: Notify::new(),
+        }
+    }
+}
+
+impl Usage {
+    pub fn replace(&self, share: &mut Share, new: Share) {
+        let old = std::mem::replace(share, new);
+        if old == new {
+            return;
+        }
+        self.cached.fetch_add(new.cached.wrapping_sub(old.cached), Relaxed);
+        self.stored.fetch_add(new.stored.wrapping_sub(old.stored), Relaxed);
+        let before = self.unwritten.fetch_add(new.unwritten.wrapping_sub(old.unwritten), Relaxed);
+        if new.unwritten < old.unwritten && before >= MAX_UNWRITTEN_BYTES {
+            self.drained.notify_waiters();
+        }
+    }
+
+    /// Waits until the disk is near enough behind for more records to be taken in.
+    pub async fn room_in_memory(&self) {
+        loop {
+            let drained = self.drained.notified();
+            if self.unwritten.load(Relaxed) < MAX_UNWRITTEN_BYTES {
+                return;
+            }
+            drained.await;
+        }
+    }
+
+    pub fn cache_is_full(&self) -> bool {
+        self.cached.load(Relaxed) > MAX_CACHED_BYTES
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.stored.load(Relaxed)
+    }
+
+    pub fn unwritten_bytes(&self) -> u64 {
+        self.unwritten.load(Relaxed)
+    }
+
+    pub fn set_stored_limit(&self, limit: u64, cause: String) {
+        *self.limit_cause.lock() = cause;
+        self.stored_limit.store(limit, Relaxed);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.stored_bytes() >= self.stored_limit.load(Relaxed)
+    }
+
+    /// Why the broker takes no more records, if it does not.
+    pub fn full_cause(&self) -> Option<String> {
+        self.is_full().then(|| self.limit_cause.lock().clone())
+    }
+}

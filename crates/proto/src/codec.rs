@@ -1,0 +1,140 @@
+//! Protobuf for gRPC, with a count of a client's list entries before any is decoded.
+//!
+//! An empty record is two bytes on the wire and over a hundred in memory, so a limit on a request's size alone would let
+//! one request take gigabytes.
+
+use std::any::TypeId;
+use std::marker::PhantomData;
+
+use bytes::Buf;
+use prost::Message;
+use prost::encoding::{WireType, decode_key, decode_varint};
+use skidway_model::{Error, ErrorCode};
+use tonic::Status;
+use tonic::codec::DecodeBuf;
+use tonic_prost::ProstEncoder;
+
+use crate::{to_status, v1};
+
+const MAX_ENTRIES: usize = 250_000;
+
+pub struct Codec<T, U>(PhantomData<(T, U)>);
+
+impl<T, U> Default for Codec<T, U> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<T: Message + 'static, U: Message + Default + 'static> tonic::codec::Codec for Codec<T, U> {
+    type Encode = T;
+    type Decode = U;
+    type Encoder = ProstEncoder<T>;
+    type Decoder = Decoder<U>;
+
+    fn encoder(&mut self) -> Self::Encoder {
+        ProstEncoder::default()
+    }
+
+    fn decoder(&mut self) -> Self::Decoder {
+        Decoder(PhantomData)
+    }
+}
+
+pub struct Decoder<U>(PhantomData<U>);
+
+impl<U: Message + Default + 'static> tonic::codec::Decoder for Decoder<U> {
+    type Item = U;
+    type Error = Status;
+
+    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<U>, Status> {
+        check_entries::<U>(buffer.chunk()).map_err(to_status)?;
+        U::decode(buffer).map(Some).map_err(|error| Status::internal(error.to_string()))
+    }
+}
+
+/// The numbers of the fields that lead to a request's nested lists. Requests with a small limit on their size, and
+/// messages from other nodes, need no count.
+fn list_path<U: 'static>() -> Option<&'static [u32]> {
+    let paths: [(TypeId, &[u32]); 4] = [
+        (TypeId::of::<v1::ProduceRequest>(), &[3, 3]),
+        (TypeId::of::<v1::ProduceStreamRequest>(), &[2, 3, 3]),
+        (TypeId::of::<v1::ConsumeRequest>(), &[2]),
+        (TypeId::of::<v1::ListOffsetsRequest>(), &[4]),
+    ];
+    paths.into_iter().find(|(id, _)| *id == TypeId::of::<U>()).map(|(_, path)| path)
+}
+
+fn check_entries<U: 'static>(message: &[u8]) -> Result<(), Error> {
+    let Some(path) = list_path::<U>() else { return Ok(()) };
+    // Only the way down to a stream's request is no entry.
+    let mut room = MAX_ENTRIES + path.len().saturating_sub(2);
+    let (code, message) = match count(message, path, &mut room) {
+        Ok(()) => return Ok(()),
+        Err(Stop::Malformed) => (ErrorCode::InvalidRequest, "the request is not valid protobuf".to_owned()),
+        Err(Stop::TooMany) => {
+            let message = format!("the request has over {MAX_ENTRIES} records, headers or partitions; split it");
+            (ErrorCode::LimitReached, message)
+        }
+    };
+    Err(Error::new(code, message))
+}
+
+enum Stop {
+    Malformed,
+    TooMany,
+}
+
+fn count(mut message: &[u8], path: &[u32], room: &mut usize) -> Result<(), Stop> {
+    let Some((wanted, deeper)) = path.split_first() else { return Ok(()) };
+    while !message.is_empty() {
+        let (field, wire_type) = decode_key(&mut message).map_err(|_| Stop::Malformed)?;
+        let mut varint = || decode_varint(&mut message).map_err(|_| Stop::Malformed);
+        let length = match wire_type {
+            WireType::Varint => varint().map(|_| 0)?,
+            WireType::LengthDelimited => usize::try_from(varint()?).map_err(|_| Stop::Malformed)?,
+            WireType::ThirtyTwoBit => 4,
+            WireType::SixtyFourBit => 8,
+            WireType::StartGroup | WireType::EndGroup => return Err(Stop::Malformed),
+        };
+        let (value, rest) = message.split_at_checked(length).ok_or(Stop::Malformed)?;
+        if field == *wanted && wire_type == WireType::LengthDelimited {
+            *room = room.checked_sub(1).ok_or(Stop::TooMany)?;
+            count(value, deeper, room)?;
+        }
+        message = rest;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(records: usize, headers: usize) -> v1::ProduceRequest {
+        let record = v1::Record { headers: vec![v1::Header::default(); headers], ..Default::default() };
+        v1::ProduceRequest { topic: "t".to_owned(), records: vec![record; records], ..Default::default() }
+    }
+
+    fn check<U: Message + 'static>(message: &U) -> Option<ErrorCode> {
+        check_entries::<U>(&message.encode_to_vec()).err().map(|error| error.code)
+    }
+
+    #[test]
+    fn records_and_headers_count_together_on_both_calls() {
+        for (request, verdict) in [
+            (request(MAX_ENTRIES, 0), None),
+            (request(MAX_ENTRIES + 1, 0), Some(ErrorCode::LimitReached)),
+            (request(1, MAX_ENTRIES), Some(ErrorCode::LimitReached)),
+        ] {
+            assert_eq!(check(&request), verdict);
+            assert_eq!(check(&v1::ProduceStreamRequest { id: 7, request: Some(request) }), verdict);
+        }
+    }
+
+    #[test]
+    fn a_length_past_the_end_is_refused() {
+        let error = check_entries::<v1::ProduceRequest>(&[0x1a, 0xff, 0x01]).unwrap_err();
+        assert_eq!(error.code, ErrorCode::InvalidRequest);
+    }
+}

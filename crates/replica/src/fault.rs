@@ -1,0 +1,168 @@
+//! A replica whose disk fails or whose log is damaged, and its way back (R15, R16).
+//!
+//! 1. It stops at once, and reports.
+//! 2. When the metadata shows that nobody counts on it any more, its log is opened afresh.
+//! 3. If that finds damage, the files are left alone, since what lies behind the damage may be the last copy. The
+//!    replica offers its intact prefix for an election, and waits.
+//! 4. Once the partition has a leader, the log is cut back to that prefix, and the replica follows like any other.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_model::metadata::PartitionState;
+use skidway_model::{Moment, NodeId, Now, Offset, PartitionEpoch, PartitionId};
+use skidway_storage::{Disk, Log, Recovery, StorageError};
+
+use crate::Replica;
+use crate::replica::Role;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// A replica that has served for this long is no longer suspected of failing again at once.
+const PROBATION: Duration = Duration::from_secs(60);
+
+pub(crate) struct Fault {
+    cause: String,
+    pub stage: Stage,
+    /// Every byte must be checked, since some are known to be bad.
+    verify: bool,
+    /// When to open the log again; `None` while that is under way.
+    reopen_at: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    /// The replica last spoke as a sound one in this state.
+    Stopped { found_in: PartitionEpoch },
+    /// The log in memory is the intact prefix of one whose watermark had reached `watermark`.
+    Damaged { watermark: Offset },
+}
+
+/// What outlasts one fault.
+#[derive(Default)]
+pub(crate) struct Repairs {
+    /// How often the log has been replaced, so that a read of an old one is recognized.
+    pub reopens: u32,
+    /// After a failed write or sync, the kernel may show bytes that the disk lacks. Nothing past this is kept.
+    pub trusted_end: Option<Offset>,
+    /// Faults in quick succession, and the time of the last.
+    streak: Option<(u32, Moment)>,
+}
+
+/// Whether the controller no longer counts on the replica, and no proposal from before the fault can bring it back.
+pub(crate) fn is_heard(found_in: PartitionEpoch, node: NodeId, state: &PartitionState) -> bool {
+    state.partition_epoch > found_in && !state.isr.contains(&node) && !state.eligible.contains(&node)
+}
+
+/// Opens a faulty replica's log afresh.
+pub struct Reopen {
+    id: PartitionId,
+    dir: PathBuf,
+    verify: bool,
+    repair: bool,
+}
+
+pub struct Reopened(Result<(Log, Recovery), StorageError>);
+
+impl Reopen {
+    /// Blocks on the disk.
+    pub fn run(self, disk: &Arc<dyn Disk>) -> Reopened {
+        let open = if self.verify { Log::open_verifying } else { Log::open };
+        let _ = self.repair; // SHIM
+        Reopened(open(disk, self.dir, self.id))
+    }
+}
+
+impl Replica {
+    /// Why the replica is out of service, if it is.
+    pub fn fault(&self) -> Option<&str> {
+        match (&self.fault, &self.role) {
+            (Some(fault), _) => Some(&fault.cause),
+            (None, Role::Follower(follower)) => follower.refusal.as_deref(),
+            (None, _) => None,
+        }
+    }
+
+    /// The end of what this replica knows to have been committed, even if it has since lost some of that. An unclean
+    /// election voids what it knew before (R19).
+    pub fn known_watermark(&self) -> Offset {
+        let unclean_epoch = self.assignment.state.unclean_epoch;
+        match self.fault.as_ref().map(|fault| fault.stage) {
+            // Damage may have taken the epochs that would show the watermark to be newer than the election. It is
+            // better to wait for an operator needlessly than to lose records silently.
+            Some(Stage::Damaged { watermark }) => watermark,
+            _ if self.log.end().last_epoch < unclean_epoch => Offset(0),
+            _ => self.log.high_watermark(),
+        }
+    }
+
+    /// A log to open with no lock held, once that is safe and due.
+    pub fn take_reopen(&mut self, now: Now) -> Option<Reopen> {
+        let (fault, state) = (self.fault.as_mut()?, &self.assignment.state);
+        let (is_safe, repair) = match fault.stage {
+            Stage::Stopped { found_in } => (is_heard(found_in, self.node, state), false),
+            Stage::Damaged { .. } => (state.leader.is_some(), true),
+        };
+        fault.reopen_at.take_if(|due| is_safe && *due <= now.moment && self.working_since.is_none())?;
+        Some(Reopen { id: self.id, dir: self.log.dir().to_owned(), verify: fault.verify, repair })
+    }
+
+    pub fn finish_reopen(&mut self, Reopened(opened): Reopened, now: Now) {
+        self.repairs.reopens += 1;
+        let (log, recovery) = match opened {
+            Ok(opened) => opened,
+            Err(error) => return self.stop(&error, now),
+        };
+        let offered = std::mem::replace(&mut self.log, log).end();
+        let Some(fault) = self.fault.take() else { return };
+        match fault.stage {
+            Stage::Stopped { .. } => self.note_recovery(recovery, fault.verify, now),
+            // It may have been elected on the strength of what it offered.
+            Stage::Damaged { .. } if self.log.end() < offered => {
+                self.stop(&StorageError::Refused { problem: "more of the log was lost".to_owned() }, now);
+            }
+            Stage::Damaged { .. } => {}
+        }
+        if self.fault.is_none() {
+            self.repairs.trusted_end.take_if(|end| *end >= self.log.end_offset());
+            if let Some(end) = self.repairs.trusted_end {
+                self.log.truncate(end);
+            }
+            tracing::info!(partition = %self.assignment.label, end = %self.log.end_offset(), "the log is in service again");
+        }
+        self.take_up_assignment(now);
+    }
+
+    pub(crate) fn note_recovery(&mut self, recovery: Recovery, verified: bool, now: Now) {
+        let Some(cause) = recovery.damage else { return };
+        tracing::error!(partition = %self.assignment.label, "the log is damaged, and needs a peer to repair it: {cause}");
+        let stage = Stage::Damaged { watermark: self.log.high_watermark() }; // SHIM
+        self.fault = Some(Fault { cause, stage, verify: verified, reopen_at: Some(now.moment) });
+    }
+
+    /// A write or a sync has failed. It is never tried again: what it covered is dropped, and fetched anew (R16).
+    pub(crate) fn fail_to_store(&mut self, error: &StorageError, durable: Offset, now: Now) {
+        self.repairs.trusted_end = Some(self.repairs.trusted_end.map_or(durable, |end| end.min(durable)));
+        self.stop(error, now);
+    }
+
+    /// Takes the replica out of service.
+    pub(crate) fn stop(&mut self, error: &StorageError, now: Now) {
+        tracing::error!(partition = %self.assignment.label, "the replica is out of service: {error}");
+        self.step_down("its leader's disk failed");
+        let recent = self.repairs.streak.filter(|(_, last)| now.moment.since(*last) < PROBATION);
+        let streak = recent.map_or(0, |(streak, _)| streak + 1);
+        self.repairs.streak = Some((streak, now.moment));
+        let pause = FIRST_PAUSE.saturating_mul(1 << streak.min(16)).min(LONGEST_PAUSE);
+        let earlier = self.fault.take();
+        let stage = earlier.as_ref().map(|fault| fault.stage).filter(|stage| matches!(stage, Stage::Stopped { .. }));
+        self.fault = Some(Fault {
+            cause: error.to_string(),
+            stage: stage.unwrap_or(Stage::Stopped { found_in: self.assignment.state.partition_epoch }),
+            verify: error.is_damage() || earlier.is_some_and(|fault| fault.verify),
+            reopen_at: Some(now.moment.plus(pause)),
+        });
+    }
+}

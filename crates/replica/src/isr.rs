@@ -1,0 +1,98 @@
+//! The leader's view of the ISR: moving the watermark, and proposing who should join or leave.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skidway_model::metadata::PartitionState;
+use skidway_model::{BrokerEpoch, Moment, NodeId, Now, Offset};
+
+use crate::leader::Leader;
+use crate::replica::Role;
+use crate::{Assignment, Replica};
+
+/// An ISR that the controller has been asked for, and may have granted already.
+#[derive(Clone)]
+pub(crate) struct Proposal {
+    pub isr: BTreeSet<NodeId>,
+    pub added: BTreeMap<NodeId, BrokerEpoch>,
+}
+
+impl Leader {
+    pub fn on_state_change(&mut self, before: &PartitionState, after: &PartitionState, now: Moment) {
+        // Only a higher epoch proves that no copy of the proposal can still be granted (R4).
+        if after.partition_epoch > before.partition_epoch {
+            self.proposal = None;
+        }
+        for node in after.isr.difference(&before.isr) {
+            self.progress(*node).admit(now);
+        }
+    }
+
+    /// The end of what every member of the ISR, and every proposed member, has synced (R4, R11).
+    fn replicated_end(&self, me: NodeId, own: Offset, state: &PartitionState) -> Offset {
+        let proposed = self.proposal.iter().flat_map(|proposal| &proposal.isr);
+        let others = state.isr.iter().chain(proposed).filter(|node| **node != me);
+        others.map(|node| self.followers.get(node).map_or(Offset(0), |progress| progress.durable)).fold(own, Ord::min)
+    }
+
+    fn must_leave(&mut self, node: NodeId, assignment: &Assignment, end: Offset, now: Moment) -> bool {
+        let progress = self.progress(node);
+        progress.refresh(end, now);
+        // A follower with a full disk has said that it will not catch up, so there is no point in waiting.
+        progress.lag(now) > assignment.lag_limit || (progress.is_paused() && progress.durable < end)
+    }
+
+    /// The broker epoch at which the follower may join (R5, R6).
+    fn may_join(&self, node: NodeId, assignment: &Assignment, high_watermark: Offset) -> Option<BrokerEpoch> {
+        let progress = self.followers.get(&node).filter(|progress| progress.is_streaming())?;
+        let (peer, fetch) = progress.latest?;
+        let fit = progress.durable >= high_watermark.max(self.epoch_start)
+            && fetch.partition_epoch == assignment.state.partition_epoch
+            && assignment.active.get(&node) == Some(&peer.epoch)
+            && !fetch.paused;
+        fit.then_some(peer.epoch)
+    }
+}
+
+impl Replica {
+    /// Does what a leader's latest event has made possible.
+    pub(crate) fn lead(&mut self, now: Now) {
+        let Role::Leader(leader) = &self.role else { return };
+        let state = &self.assignment.state;
+        let committed = leader.replicated_end(self.node, self.log.durable_offset(), state);
+        let before = self.log.high_watermark();
+        if state.has_min_isr() && committed > before {
+            self.log.set_high_watermark(committed);
+            // What has just been committed stays in memory for the readers that this wakes.
+            self.log.forget_cached(before);
+        }
+        self.apply_trims();
+        self.log.advance_start(self.log.retention_start(now.wall, &self.assignment.settings));
+        self.release_waiters();
+        self.review_isr(now.moment);
+    }
+
+    fn review_isr(&mut self, now: Moment) {
+        let Role::Leader(leader) = &mut self.role else { return };
+        if leader.proposal.is_some() {
+            return;
+        }
+        let state = &self.assignment.state;
+        let mut leaving = BTreeSet::new();
+        let mut added = BTreeMap::new();
+        for &node in state.replicas.iter().filter(|node| **node != self.node) {
+            if !state.isr.contains(&node) {
+                let epoch = leader.may_join(node, &self.assignment, self.log.high_watermark());
+                added.extend(epoch.map(|epoch| (node, epoch)));
+            } else if leader.must_leave(node, &self.assignment, self.log.end_offset(), now) {
+                leaving.insert(node);
+            }
+        }
+        if !leaving.is_empty() {
+            tracing::warn!(partition = %self.assignment.label, ?leaving, "followers have fallen behind");
+        }
+        if !leaving.is_empty() || !added.is_empty() {
+            let isr = state.isr.difference(&leaving).chain(added.keys()).copied().collect();
+            leader.proposal = Some(Proposal { isr, added });
+        }
+    }
+}

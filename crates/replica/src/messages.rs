@@ -1,0 +1,107 @@
+//! What a replica hears from the metadata, and what replicas say to each other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_model::control::LogEnd;
+use skidway_model::metadata::{BrokerState, Metadata, OrderKind, PartitionState};
+use skidway_model::settings::TopicSettings;
+use skidway_model::{BrokerEpoch, LeaderEpoch, NodeId, Offset, OrderId, PartitionEpoch, PartitionId};
+use skidway_storage::{Frames, RestartPoint};
+
+/// One run of one broker (R6).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Peer {
+    pub node: NodeId,
+    pub epoch: BrokerEpoch,
+}
+
+/// All that the metadata says to one replica.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    /// `topic/partition`, for messages.
+    pub label: String,
+    pub state: PartitionState,
+    pub settings: Arc<TopicSettings>,
+    /// `replica.lag.time.max.ms`.
+    pub lag_limit: Duration,
+    /// The brokers that may join an ISR, with their epochs.
+    pub active: Arc<BTreeMap<NodeId, BrokerEpoch>>,
+    /// Oldest first.
+    pub trims: Vec<Trim>,
+}
+
+/// An order to move the start offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Trim {
+    pub order: OrderId,
+    pub before: Offset,
+    /// The controller still waits for this replica to confirm it.
+    pub unconfirmed: bool,
+}
+
+impl Assignment {
+    /// The assignments of every partition that `node` holds.
+    pub fn all(metadata: &Metadata, node: NodeId, lag_limit: Duration) -> BTreeMap<PartitionId, Self> {
+        let active = metadata.brokers.values().filter(|broker| broker.state == BrokerState::Active);
+        let active = Arc::new(active.map(|broker| (broker.id, broker.epoch)).collect::<BTreeMap<_, _>>());
+        let mut assignments = BTreeMap::new();
+        for topic in metadata.topics.values() {
+            let settings = Arc::new(metadata.topic_settings(topic));
+            for (id, state) in topic.partitions().filter(|(_, state)| state.replicas.contains(&node)) {
+                let assignment = Self {
+                    label: format!("{}/{}", topic.name, id.index),
+                    state: state.clone(),
+                    settings: Arc::clone(&settings),
+                    lag_limit,
+                    active: Arc::clone(&active),
+                    trims: Vec::new(),
+                };
+                assignments.insert(id, assignment);
+            }
+        }
+        for order in metadata.orders.values() {
+            if let (OrderKind::Trim { before }, Some(assignment)) = (order.kind, assignments.get_mut(&order.partition))
+            {
+                assignment.trims.push(Trim { order: order.id, before, unconfirmed: order.pending.contains(&node) });
+            }
+        }
+        assignments
+    }
+}
+
+/// Where a follower stands. It holds until the next one: the leader sends whatever follows, as it arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fetch {
+    pub leader_epoch: LeaderEpoch,
+    /// The state that the follower has seen. It can be proposed for the ISR only from that very state, so a fetch from
+    /// before a fault cannot bring it back after the controller has removed it.
+    pub partition_epoch: PartitionEpoch,
+    /// A higher round asks the leader to send from `end`. Within a round, a fetch only reports progress.
+    pub round: u64,
+    pub end: LogEnd,
+    pub durable: Offset,
+    /// Send no records: the follower's disk is full.
+    pub paused: bool,
+}
+
+/// The leader's next step for a follower.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub leader_epoch: LeaderEpoch,
+    pub round: u64,
+    /// Where the leader takes the follower's log to end.
+    pub offset: Offset,
+    pub body: ReplyBody,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReplyBody {
+    /// What follows, which may be only news of the offsets.
+    Records { frames: Frames, high_watermark: Offset, start: Offset, active_base: Offset },
+    /// The leader's greatest epoch not above the follower's last, and where it ends (R2).
+    Diverging { epoch: Option<LeaderEpoch>, end: Offset },
+    /// The follower is behind all that the leader holds (R14).
+    Restart(RestartPoint),
+}

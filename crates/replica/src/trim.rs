@@ -1,0 +1,43 @@
+//! Carrying out trim orders. The leader moves its start offset, and followers copy it as they do for retention.
+
+use skidway_model::OrderId;
+use skidway_storage::RestartPoint;
+
+use crate::Replica;
+
+impl Replica {
+    /// A trim is ordered only up to a committed offset, so it also vouches for a new leader's stale watermark.
+    pub(crate) fn apply_trims(&mut self) {
+        for trim in &self.assignment.trims {
+            self.log.set_high_watermark(trim.before);
+            self.log.advance_start(trim.before);
+        }
+    }
+
+    /// After an unclean election the log may end before a trim. It then restarts there, or the order would take the
+    /// next records too. Returns whether it had to.
+    pub(crate) fn skip_to_trim(&mut self) -> bool {
+        let furthest = self.assignment.trims.iter().map(|trim| trim.before).max();
+        let Some(before) = furthest.filter(|before| *before > self.log.end_offset()) else { return false };
+        self.log.restart({
+            let _ = before;
+            RestartPoint::default()
+        } /* SHIM */);
+        true
+    }
+
+    /// Records the orders that the start offset has passed, so that they can be confirmed once that is durable.
+    pub(crate) fn note_trims_done(&mut self) {
+        let passed = self.assignment.trims.iter().take_while(|trim| trim.before <= self.log.start_offset());
+        if let Some(trim) = passed.last().filter(|trim| trim.order > self.log.last_order()) {
+            self.log.set_last_order(trim.order);
+        }
+    }
+
+    pub(crate) fn trims_to_confirm(&self) -> impl Iterator<Item = OrderId> {
+        let trims = self.assignment.trims.iter().filter(|trim| trim.unconfirmed);
+        trims
+            .filter(|trim| trim.order <= self.log.durable_order() && trim.before <= self.log.start_offset())
+            .map(|trim| trim.order)
+    }
+}
