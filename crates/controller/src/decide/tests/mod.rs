@@ -1,1 +1,10 @@
+//! Scripts for the decisions. Brokers are 1, 2, 3..., and most scripts follow the one partition of topic `t`, whose
+//! replicas are those brokers in that order.
 
+mod elections;
+mod isr;
+mod membership;
+mod placement;
+mod script;
+mod settings;
+mod topics;
