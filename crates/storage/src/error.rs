@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use skidway_model::{ClusterId, NodeId};
+use skidway_model::{ClusterId, NodeId, Offset};
 
 pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
@@ -23,6 +23,13 @@ pub enum StorageError {
         path.display()
     )]
     NewerFormat { path: PathBuf, found: u16, newest: u16 },
+
+    /// A batch is as it was written, but its records cannot be read. Every replica has the same bytes.
+    #[error("cannot decode the batch at offset {offset} in {}: {problem}", path.display())]
+    Undecodable { path: PathBuf, offset: Offset, problem: String },
+
+    #[error("{} is not a segment file, a log's directory or a data directory", path.display())]
+    NotALog { path: PathBuf },
 
     /// What another replica sent is corrupt, or does not fit onto this log. Nothing was changed.
     #[error("refused data from another replica: {problem}")]
@@ -62,6 +69,10 @@ impl StorageError {
         Self::Damaged { path: path.to_owned(), position, problem: problem.into() }
     }
 
+    pub(crate) fn missing(path: &Path) -> Self {
+        Self::damaged(path, 0, "the file is missing")
+    }
+
     /// The stored bytes are wrong or gone, and only a peer can supply them (R15).
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Damaged { .. })
@@ -87,4 +98,17 @@ pub fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
         Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(error),
     }
+}
+
+/// Sets damage, which the caller deals with, apart from the errors that it passes on.
+pub(crate) fn split_damage<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if !error.is_damage() => Err(error),
+        other => Ok(other),
+    }
+}
+
+/// Turns damage into `None`.
+pub(crate) fn if_intact<T>(result: Result<T>) -> Result<Option<T>> {
+    split_damage(result).map(Result::ok)
 }

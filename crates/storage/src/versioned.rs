@@ -10,7 +10,7 @@ use crate::disk::{Disk, parent_of};
 use crate::error::{Result, StorageError, if_present};
 
 /// The bytes before the payload.
-pub(crate) const HEAD_SIZE: usize = 14;
+const HEAD_SIZE: usize = 14;
 const CRC_SIZE: usize = 4;
 /// What a file is called, after its own name, until it is complete.
 pub const TEMPORARY_SUFFIX: &str = ".tmp";
@@ -23,7 +23,7 @@ pub fn write(disk: &dyn Disk, path: &Path, magic: [u8; 4], version: u16, payload
 /// The version and payload of the file at `path`, or `None` if there is no such file.
 pub fn read(disk: &dyn Disk, path: &Path, magic: [u8; 4], newest_version: u16) -> Result<Option<(u16, Vec<u8>)>> {
     let Some(bytes) = if_present(disk.read_all(path))? else { return Ok(None) };
-    let (version, payload) = unseal(&bytes, path, magic, newest_version)?;
+    let (version, payload) = unseal(&bytes, path, 0, magic, newest_version)?;
     Ok(Some((version, payload.to_vec())))
 }
 
@@ -58,9 +58,15 @@ pub(crate) fn sealed_size(head: &[u8]) -> Option<u64> {
     u64::from_be_bytes(length).checked_add((HEAD_SIZE + CRC_SIZE) as u64)
 }
 
-/// Opens the envelope at the start of `bytes`.
-pub(crate) fn unseal<'a>(bytes: &'a [u8], path: &Path, magic: [u8; 4], newest: u16) -> Result<(u16, &'a [u8])> {
-    let damaged = |problem| StorageError::damaged(path, 0, problem);
+/// Opens the envelope at the start of `bytes`, which come from `position` in the file at `path`.
+pub(crate) fn unseal<'a>(
+    bytes: &'a [u8],
+    path: &Path,
+    position: u64,
+    magic: [u8; 4],
+    newest: u16,
+) -> Result<(u16, &'a [u8])> {
+    let damaged = |problem| StorageError::damaged(path, position, problem);
     if bytes.len() >= magic.len() && !bytes.starts_with(&magic) {
         return Err(damaged("it does not begin as this kind of file does"));
     }

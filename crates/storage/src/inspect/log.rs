@@ -1,0 +1,70 @@
+//! Walking one log's directory: its checkpoint, and its segments in order.
+
+use std::ops::ControlFlow::{self, Continue};
+use std::path::Path;
+
+use super::segment::Expected;
+use super::{Item, Walk};
+use crate::checkpoint::Slot;
+use crate::error::{Result, StorageError, if_present};
+use crate::segment::Waypoint;
+use crate::{format, layout};
+
+impl Walk<'_> {
+    pub(super) fn log(&mut self, dir: &Path) -> ControlFlow<()> {
+        // The checkpoint first: a log that grows meanwhile only gets further above its bound.
+        let slot = self.read_slot(dir);
+        let Some(entries) = self.or_fault(if_present(self.disk.list(dir)))?.flatten() else { return Continue(()) };
+        self.emit(Item::Log { dir: dir.to_owned() })?;
+        let slot = self.or_fault(slot)?;
+        if let Some(Slot { partition, checkpoint, .. }) = slot {
+            self.emit(Item::Checkpoint { path: dir.join(layout::CHECKPOINT_FILE), partition, checkpoint })?;
+        }
+        let bases = layout::base_offsets(&entries, layout::SEGMENT_SUFFIX);
+        let start = slot.map(|slot| slot.checkpoint.start_offset).unwrap_or_default();
+        let mut previous = None;
+        for (number, &base) in bases.iter().enumerate() {
+            let next = bases.get(number + 1);
+            let expected = Expected { slot, base: Some(base), is_last: next.is_none(), previous: previous.take() };
+            previous = self.segment(dir, &layout::segment_path(dir, base), expected)?;
+            // Segments below the start offset are on their way out, in any order.
+            previous = previous.filter(|_| next.is_none_or(|&next| next > start));
+        }
+        if !self.cross_check || entries.iter().any(|entry| entry.name == layout::RESTART_FILE) {
+            return Continue(());
+        }
+        self.or_fault(format::WAYPOINT.read::<Waypoint>(self.disk, &dir.join(layout::WAYPOINT_FILE)))?;
+
+        // Retention or a truncation may have moved the checkpoint meanwhile, so a fault must hold by both.
+        let (Some(before), Ok(after)) = (slot, self.read_slot(dir)) else { return Continue(()) };
+        let start = before.checkpoint.start_offset.max(after.checkpoint.start_offset);
+        if bases.first().is_none_or(|&first| first > start) {
+            let problem = format!("the segment that holds the start offset {start} is missing");
+            self.emit(Item::Fault(StorageError::damaged(dir, 0, problem)))?;
+        }
+        let synced = before.checkpoint.synced_offset.min(after.checkpoint.synced_offset);
+        if let Some(last) = previous.map(|tip| tip.segment).filter(|last| last.end_offset < synced) {
+            let problem = format!("the log ends at offset {}, but was synced up to {synced}", last.end_offset);
+            let path = layout::segment_path(dir, last.base_offset);
+            self.emit(Item::Fault(StorageError::damaged(&path, last.end().position, problem)))?;
+        }
+        Continue(())
+    }
+
+    /// Walks one file, and takes from its neighbours only whether its end may be unfinished.
+    pub(super) fn lone_segment(&mut self, dir: &Path, path: &Path) -> ControlFlow<()> {
+        let base = path.file_name().and_then(|name| layout::base_offset(name.to_str()?, layout::SEGMENT_SUFFIX));
+        let bases = layout::base_offsets(&self.disk.list(dir).unwrap_or_default(), layout::SEGMENT_SUFFIX);
+        let slot = self.read_slot(dir).ok().filter(|_| base.is_some());
+        self.segment(dir, path, Expected { slot, base, is_last: bases.last().copied() == base, previous: None })?;
+        Continue(())
+    }
+
+    /// One bad slot is no fault: it may be being written.
+    fn read_slot(&self, dir: &Path) -> Result<Slot> {
+        let path = dir.join(layout::CHECKPOINT_FILE);
+        let file = if_present(self.disk.open_read_only(&path))?.ok_or_else(|| StorageError::missing(&path))?;
+        let [newer, _] = Slot::read_both(&*file)?;
+        newer
+    }
+}

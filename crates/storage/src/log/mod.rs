@@ -1,0 +1,221 @@
+//! One partition's log, as state in memory that never touches the disk.
+//!
+//! A change takes effect here at once, and queues the file operations that will make it last. [`Log::take_work`] hands
+//! everything queued to a disk thread, and [`Log::finish`] learns what has become durable. Reads that need the disk
+//! are handed out too, as plans. So a log can sit behind a lock that is never held across I/O, and a simulation
+//! decides when each piece of I/O happens.
+
+mod append;
+mod cache;
+mod cut;
+mod queue;
+mod read;
+mod start;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skidway_model::control::LogEnd;
+use skidway_model::{LeaderEpoch, Offset, OrderId, PartitionId, Timestamp};
+
+pub use read::Read;
+
+use crate::checkpoint::Checkpoint;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::history::History;
+use crate::layout::Home;
+use crate::recovery::{self, Depth, Recovery};
+use crate::segment::{Header, Segment, Waypoint, index};
+use crate::work::Writer;
+use cache::Cache;
+use queue::Queue;
+
+#[derive(Debug)]
+pub struct Log {
+    home: Home,
+    /// Oldest first.
+    closed: VecDeque<Segment>,
+    closed_bytes: u64,
+    /// The active segment, and the history as of the log's end.
+    tip: Waypoint,
+    /// Recent earlier tips, so that a truncation need not scan a whole segment.
+    waypoints: VecDeque<Arc<Waypoint>>,
+    /// The last entries of the active segment's index. Those from `unstored_entries` before the end are only here.
+    recent_entries: VecDeque<index::Entry>,
+    unstored_entries: usize,
+    /// The history at the base of each segment whose header is not written yet.
+    unwritten_headers: VecDeque<Arc<Waypoint>>,
+    cache: Cache,
+    /// The offsets and the order as they are now. `synced_offset` is the end of what is truly synced.
+    marks: Checkpoint,
+    /// What the checkpoint file holds.
+    stored: Checkpoint,
+    written_offset: Offset,
+    /// An offset in the first segment, and the append time of its batch.
+    start_time: Option<(Offset, Timestamp)>,
+    write_caching: bool,
+    generation: u64,
+    settled: bool,
+    queue: Queue,
+}
+
+impl Log {
+    /// A new, empty log. Its directory, which must not exist, is made when there is first something to store.
+    pub fn create(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId) -> Self {
+        let home = Home { disk: disk.clone(), dir: dir.into(), partition };
+        let history = History::default();
+        let (segment, _) = Header::begin(partition, Offset(0), &history);
+        let writer = Writer::without_files(home.clone(), segment.end());
+        let mut log = Self::assemble(home, Vec::new(), Waypoint { segment, history }, writer);
+        log.unwritten_headers.push_back(Arc::new(log.tip.clone()));
+        log
+    }
+
+    /// Recovers the log in `dir`, or creates it if there is no such directory. Blocks.
+    ///
+    /// Damage is no error: the intact prefix is kept, and [`Recovery::damage`] tells of it. Closed segments are trusted
+    /// if their headers, sizes and indexes agree, and so is the active one as far as it reached when last closed.
+    pub fn open(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId) -> Result<(Self, Recovery)> {
+        Self::recover(disk, dir, partition, Depth::Quick)
+    }
+
+    /// As [`Self::open`], but checks every byte.
+    pub fn open_verifying(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId) -> Result<(Self, Recovery)> {
+        Self::recover(disk, dir, partition, Depth::EveryByte)
+    }
+
+    fn recover(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId, depth: Depth) -> Result<(Self, Recovery)> {
+        let home = Home { disk: disk.clone(), dir: dir.as_path().into(), partition };
+        let Some(found) = recovery::recover(&home, depth)? else {
+            return Ok((Self::create(disk, dir, partition), Recovery::default()));
+        };
+        let mut log = Self::assemble(home, found.closed, found.tip, found.writer);
+        log.start_time = log.start_probe().and_then(|probe| probe.run());
+        Ok((log, found.report))
+    }
+
+    fn assemble(home: Home, closed: Vec<Segment>, tip: Waypoint, writer: Writer) -> Self {
+        Self {
+            home,
+            closed_bytes: closed.iter().map(|segment| segment.size_bytes).sum(),
+            closed: closed.into(),
+            waypoints: VecDeque::new(),
+            recent_entries: VecDeque::new(),
+            unstored_entries: 0,
+            unwritten_headers: VecDeque::new(),
+            cache: Cache::default(),
+            marks: writer.stored(),
+            stored: writer.stored(),
+            written_offset: tip.segment.end_offset,
+            tip,
+            start_time: None,
+            write_caching: false,
+            generation: 0,
+            settled: true,
+            queue: Queue::new(writer),
+        }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.home.dir
+    }
+
+    pub fn partition(&self) -> PartitionId {
+        self.home.partition
+    }
+
+    /// The first offset that may be read. It can lie inside a batch.
+    pub fn start_offset(&self) -> Offset {
+        self.marks.start_offset
+    }
+
+    /// The next offset to write.
+    pub fn end_offset(&self) -> Offset {
+        self.tip.segment.end_offset
+    }
+
+    pub fn end(&self) -> LogEnd {
+        LogEnd { last_epoch: self.tip.history.epochs.last(), offset: self.end_offset() }
+    }
+
+    /// The base offset of the first segment.
+    pub fn base_offset(&self) -> Offset {
+        self.first_segment().base_offset
+    }
+
+    pub fn active_base_offset(&self) -> Offset {
+        self.tip.segment.base_offset
+    }
+
+    /// The end of what is synced or, under write caching, written.
+    pub fn durable_offset(&self) -> Offset {
+        if self.write_caching { self.written_offset } else { self.marks.synced_offset }
+    }
+
+    /// With write caching, segments are synced only when they or the log close. Switching it off queues a sync, and
+    /// until that is finished [`Self::durable_offset`] falls back to what is synced.
+    pub fn set_write_caching(&mut self, write_caching: bool) {
+        self.write_caching = write_caching;
+    }
+
+    /// The size of all frames, without headers and indexes.
+    pub fn size_bytes(&self) -> u64 {
+        self.closed_bytes + self.tip.segment.size_bytes
+    }
+
+    /// Oldest first. The last is the active one.
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = &Segment> {
+        self.closed.iter().chain([&self.tip.segment])
+    }
+
+    /// The greatest epoch not above `epoch`, and the offset at which it ends (R2).
+    pub fn epoch_end(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
+        self.tip.history.epochs.end_of(epoch, self.end_offset())
+    }
+
+    pub fn high_watermark(&self) -> Offset {
+        self.marks.high_watermark
+    }
+
+    /// Raises the watermark, at most to the end. It is stored with the next checkpoint.
+    pub fn set_high_watermark(&mut self, offset: Offset) {
+        self.marks.high_watermark = self.marks.high_watermark.max(offset.min(self.end_offset()));
+    }
+
+    pub fn last_order(&self) -> OrderId {
+        self.marks.last_order
+    }
+
+    /// Records that the orders up to `order` are applied, and queues a checkpoint.
+    pub fn set_last_order(&mut self, order: OrderId) {
+        self.marks.last_order = self.marks.last_order.max(order);
+    }
+
+    /// The last order that is on disk, together with the start offset that it set.
+    pub fn durable_order(&self) -> OrderId {
+        self.stored.last_order
+    }
+
+    /// Changes whenever offsets may come to mean other records. The result of an older plan is void.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// False from a truncation, restart or removal until its work is finished. Until then the end offset is
+    /// provisional, and the log takes no appends.
+    pub fn is_settled(&self) -> bool {
+        self.settled
+    }
+
+    fn first_segment(&self) -> &Segment {
+        self.closed.front().unwrap_or(&self.tip.segment)
+    }
+
+    /// The segments that end above `offset`, and the active one in any case.
+    fn segments_from(&self, offset: Offset) -> impl Iterator<Item = &Segment> {
+        let skipped = self.closed.partition_point(|segment| segment.end_offset <= offset);
+        self.closed.range(skipped..).chain([&self.tip.segment])
+    }
+}
