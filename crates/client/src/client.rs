@@ -120,3 +120,41 @@ impl ClientBuilder {
         Ok(Client { pool, epochs: Arc::default(), timeout: self.timeout })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncWriteExt;
+    use tokio::net::{TcpListener, TcpSocket};
+
+    use super::*;
+
+    /// Connecting must fail without waiting for this timeout.
+    async fn failure(addresses: &str) -> Error {
+        Client::builder([addresses]).timeout(Duration::MAX).connect().await.unwrap_err()
+    }
+
+    #[tokio::test]
+    async fn a_malformed_or_missing_address_is_named() {
+        assert!(failure("no-port").await.message.contains("\"no-port\" has no port"));
+        assert!(failure(" , ").await.message.contains("no broker address"));
+    }
+
+    #[tokio::test]
+    async fn each_address_that_fails_is_named_with_its_cause() {
+        // Bound but not listening: it refuses connections, and nobody else can take its port.
+        let closed = TcpSocket::new_v4().unwrap();
+        closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let web = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (closed_address, web_address) = (closed.local_addr().unwrap(), web.local_addr().unwrap());
+        tokio::spawn(async move {
+            while let Ok((mut socket, _)) = web.accept().await {
+                let _ = socket.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").await;
+            }
+        });
+
+        let error = failure(&format!("{closed_address}, {web_address}")).await;
+        assert_eq!((error.code, error.outcome_unknown), (ErrorCode::Unavailable, false));
+        assert!(error.message.contains(&format!("{closed_address}: Connection refused")), "{error}");
+        assert!(error.message.contains(&format!("{web_address}: it accepts connections, but")), "{error}");
+    }
+}

@@ -19,7 +19,7 @@ pub use skidway_proto::v1::{
 use tokio::time::Instant;
 
 use crate::routing::{Effect, Link};
-use crate::{Client, ErrorCode, Result};
+use crate::{Client, Error, ErrorCode, Result};
 
 /// Calls `$method` of the admin service with `$request`, on any broker, until `$deadline` or the client's timeout.
 macro_rules! call {
@@ -36,7 +36,7 @@ macro_rules! call {
 /// The calls that manage topics and the cluster. Clones are cheap.
 ///
 /// A call is retried on other brokers until the client's timeout, wherever doing it twice can do no harm. If a change
-/// fails with [`outcome_unknown`](crate::Error::outcome_unknown) set, it may have been made.
+/// fails with [`outcome_unknown`](Error::outcome_unknown) set, it may have been made.
 #[derive(Clone, Debug)]
 pub struct Admin {
     client: Client,
@@ -164,7 +164,7 @@ impl Admin {
     async fn pin(&self, deadline: Instant, topic: TopicRef) -> Result<(String, String)> {
         if self.dry_run {
             let message = "deleting and trimming have no dry run; nothing was changed";
-            return Err(crate::Error::new(ErrorCode::InvalidRequest, message));
+            return Err(Error::new(ErrorCode::InvalidRequest, message));
         }
         let id = match topic.id {
             Some(id) => id,

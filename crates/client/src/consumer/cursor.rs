@@ -36,9 +36,10 @@ impl Cursor {
         self.accepted && self.end.is_some_and(|end| self.position >= Some(end.offset))
     }
 
-    pub fn to_wire(&self) -> PartitionPosition {
+    /// Where to open a stream, which no leader older than `routed_epoch` may answer either.
+    pub fn to_wire(&self, routed_epoch: u32) -> PartitionPosition {
         let Self { partition, position: offset, leader_epoch, last_epoch, .. } = *self;
-        PartitionPosition { partition, offset, leader_epoch, last_epoch }
+        PartitionPosition { partition, offset, leader_epoch: leader_epoch.max(routed_epoch), last_epoch }
     }
 
     /// Moves past a record set. Returns the offsets in it that are to be handed out.

@@ -301,7 +301,7 @@ impl Feeds {
             let Some(partition) = self.partitions.get_mut(index) else { continue };
             partition.feed = Some(self.last_feed);
             partition.feed_epoch = self.routes.leader_epoch(*index);
-            request.partitions.push(partition.cursor.to_wire());
+            request.partitions.push(partition.cursor.to_wire(partition.feed_epoch));
             // The cursors decide where to stop. This only spares the broker sending much more.
             request.stop_at_end = partition.cursor.end.is_some();
         }

@@ -9,6 +9,8 @@ mod cursor;
 mod event;
 mod feeds;
 mod run;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;

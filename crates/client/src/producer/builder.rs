@@ -180,7 +180,7 @@ impl ProducerBuilder {
         let identity = if options.idempotent { Some(new_identity(&client).await?) } else { None };
         let watch = TopicWatch::start(client.pool.clone(), routes.clone(), ROUTE_REFRESH_INTERVAL);
         let accumulator = Arc::new(Accumulator::new(options, routes));
-        tokio::spawn(Driver::new(client, options, accumulator.clone(), watch.clone(), identity).run());
-        Ok(Producer(Arc::new(Handle { accumulator, watch })))
+        tokio::spawn(Driver::new(client.clone(), options, accumulator.clone(), watch, identity).run());
+        Ok(Producer(Arc::new(Handle { accumulator, client })))
     }
 }

@@ -64,7 +64,8 @@ impl Driver {
         loop {
             let news = self.context.accumulator.news();
             self.due.extend(news.touched);
-            if news.hurried {
+            if news.hurried || !Arc::ptr_eq(&news.routes, &self.context.routes) {
+                self.set_routes(news.routes);
                 self.wake_all();
             }
             if news.finished {
@@ -88,13 +89,10 @@ impl Driver {
                     self.lanes[partition as usize].finish_job(job, context, Instant::now());
                     self.due.insert(partition);
                 }
-                routes = context.watch.changed() => {
-                    match routes {
-                        Ok(routes) => self.set_routes(routes),
-                        Err(gone) => self.terminate(&gone),
-                    }
-                    self.wake_all();
-                }
+                routes = context.watch.changed() => match routes {
+                    Ok(routes) => context.accumulator.set_routes(routes),
+                    Err(gone) => self.terminate(&gone),
+                },
                 _ = links.changed() => self.wake_all(),
                 () = sleep_until(wake_at.unwrap_or(now)), if wake_at.is_some() => {}
             }
@@ -124,13 +122,13 @@ impl Driver {
     fn set_routes(&mut self, routes: Arc<Routes>) {
         let added = self.lanes.len() as u32..routes.partition_count();
         self.lanes.extend(added.map(|partition| Lane::new(partition, self.context.options, self.identity)));
-        self.context.accumulator.set_routes(routes.clone());
         self.context.routes = routes;
     }
 
     fn terminate(&mut self, error: &Error) {
         self.context.accumulator.refuse(error.clone());
         self.lanes.iter_mut().for_each(|lane| lane.terminate(error.clone()));
+        self.wake_all();
     }
 }
 
@@ -140,6 +138,7 @@ impl Drop for Driver {
         let error = Error::new(ErrorCode::Unavailable, "the producer's runtime has shut down");
         self.context.accumulator.refuse(error.clone());
         self.context.accumulator.close();
+        self.set_routes(self.context.accumulator.routes());
         self.lanes.iter_mut().for_each(|lane| lane.abort(&error, &self.context));
     }
 }

@@ -18,15 +18,19 @@ mod streams;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use accumulator::Accumulator;
 pub use builder::{Acks, ProducerBuilder};
 pub use delivery::{Ack, Delivery};
 pub use ledger::ProducerStats;
 pub use record::Record;
+use tokio::time::Instant;
 
-use crate::routing::TopicWatch;
-use crate::{ErrorCode, Result};
+use crate::{Client, Error, ErrorCode, Result};
+
+/// How long a record's refusal may be held up by checking that the routes that it rests on still hold.
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Writes records to one topic, in batches, in order within each partition, and by default exactly once.
 ///
@@ -37,7 +41,21 @@ pub struct Producer(Arc<Handle>);
 
 struct Handle {
     accumulator: Arc<Accumulator>,
-    watch: TopicWatch,
+    client: Client,
+}
+
+impl Handle {
+    /// Whether the topic may since have been given a higher limit, or more partitions, that would mend this refusal.
+    fn depends_on_routes(&self, error: &Error) -> bool {
+        matches!(error.code, ErrorCode::TooLarge | ErrorCode::UnknownPartition) && self.accumulator.is_taking_records()
+    }
+
+    async fn refresh_routes(&self) {
+        let topic = self.accumulator.routes().name.clone();
+        if let Ok(routes) = self.client.routes(Instant::now() + RECHECK_TIMEOUT, &topic, false).await {
+            self.accumulator.set_routes(Arc::new(routes));
+        }
+    }
 }
 
 impl Drop for Handle {
@@ -56,26 +74,33 @@ impl Producer {
     pub async fn send(&self, record: Record<'_>) -> Result<Delivery> {
         // A loop of sends that always find room would otherwise keep the driver off its thread.
         tokio::task::coop::consume_budget().await;
+        let accumulator = &self.0.accumulator;
+        let mut routes_are_fresh = false;
         loop {
-            if let Some(delivery) = self.try_send(record)? {
-                return Ok(delivery);
+            match accumulator.append(&record) {
+                Ok(Some(delivery)) => return Ok(delivery),
+                Ok(None) => accumulator.room().await,
+                Err(error) if !routes_are_fresh && self.0.depends_on_routes(&error) => {
+                    // Boxed, so that every send does not carry the state of a call.
+                    Box::pin(self.0.refresh_routes()).await;
+                    routes_are_fresh = true;
+                }
+                Err(error) => {
+                    accumulator.turned_down(&error);
+                    return Err(error);
+                }
             }
-            self.0.accumulator.room().await;
         }
     }
 
-    /// Like [`send`](Self::send), but returns `None`, without taking the record, if the buffer is full.
+    /// Like [`send`](Self::send), but returns `None`, without taking the record, if the buffer is full. It goes by the
+    /// topic's size limit and partitions as last heard, which is at most a few seconds ago.
     #[inline]
     pub fn try_send(&self, record: Record<'_>) -> Result<Option<Delivery>> {
-        self.0.accumulator.append(&record).inspect_err(|error| {
-            // The topic may have been given a higher limit, or more partitions, since the routes were read.
-            if matches!(error.code, ErrorCode::TooLarge | ErrorCode::UnknownPartition) {
-                self.0.watch.nudge();
-            }
-        })
+        self.0.accumulator.append(&record).inspect_err(|error| self.0.accumulator.turned_down(error))
     }
 
-    /// Like [`send`](Self::send), for a thread outside the runtime, which it blocks while the buffer is full.
+    /// Like [`try_send`](Self::try_send), for a thread outside the runtime, which it blocks while the buffer is full.
     #[inline]
     pub fn blocking_send(&self, record: Record<'_>) -> Result<Delivery> {
         loop {

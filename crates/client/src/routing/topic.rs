@@ -27,7 +27,7 @@ pub(crate) struct Routes {
     pub id: String,
     pub max_message_bytes: usize,
     pub partitions: Vec<PartitionRoute>,
-    version: u64,
+    pub version: u64,
 }
 
 impl Routes {
@@ -96,12 +96,11 @@ impl Client {
     }
 }
 
-/// A view of one topic's routes. The task behind it ends with the last clone.
-#[derive(Clone)]
+/// A view of one topic's routes. The task behind it ends when it is dropped.
 pub(crate) struct TopicWatch {
     latest: watch::Receiver<Result<Arc<Routes>>>,
     nudges: Arc<Notify>,
-    _task: Arc<AbortOnDropHandle<()>>,
+    _task: AbortOnDropHandle<()>,
 }
 
 impl TopicWatch {
@@ -109,7 +108,7 @@ impl TopicWatch {
         let (publisher, latest) = watch::channel(Ok(routes.clone()));
         let nudges = Arc::new(Notify::new());
         let task = tokio::spawn(refresh(pool, routes, interval, nudges.clone(), publisher));
-        Self { latest, nudges, _task: Arc::new(AbortOnDropHandle::new(task)) }
+        Self { latest, nudges, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Asks for a refresh soon.

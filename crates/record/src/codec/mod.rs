@@ -18,11 +18,16 @@ use crate::header::seal;
 /// How a batch's records are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Codec {
+    /// Not compressed.
     #[default]
     None = 0,
+    /// Compact, but slow.
     Gzip = 1,
+    /// Fast.
     Snappy = 2,
+    /// Fast.
     Lz4 = 3,
+    /// As compact as gzip, and several times faster.
     Zstd = 4,
 }
 
@@ -32,8 +37,10 @@ pub enum Codec {
 pub struct UnknownCodec(String);
 
 impl Codec {
+    /// Every codec.
     pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
 
+    /// Its name in Kafka's settings.
     pub fn name(self) -> &'static str {
         match self {
             Self::None => "none",

@@ -3,6 +3,9 @@
 //! Senders append to the last batch of a queue, and the driver takes from the front. The driver is woken when a batch
 //! is opened, which also tells it that the one before is full, and never for a record.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -67,6 +70,7 @@ pub(super) enum Front {
 
 /// What has happened since the driver last looked.
 pub(super) struct News {
+    pub routes: Arc<Routes>,
     pub touched: Vec<u32>,
     /// Lingering batches have been told to go.
     pub hurried: bool,
@@ -101,7 +105,8 @@ impl Accumulator {
         }
     }
 
-    /// Copies a record into a batch. `None` if the buffer is full.
+    /// Copies a record into a batch. `None` if the buffer is full. If an error is to reach the sender, tell
+    /// [`turned_down`](Self::turned_down).
     #[inline]
     pub fn append(&self, record: &Record<'_>) -> Result<Option<Delivery>> {
         let state = &mut *self.state.lock();
@@ -112,7 +117,17 @@ impl Accumulator {
             self.hurry(state);
             return Ok(None);
         }
-        self.place(state, record).map(Some).inspect_err(|error| self.note_failure(state, error))
+        self.place(state, record).map(Some)
+    }
+
+    /// A record that was never taken is a failure too, for a producer that stops on one.
+    pub fn turned_down(&self, error: &Error) {
+        self.note_failure(&mut self.state.lock(), error);
+        self.progress.notify_waiters();
+    }
+
+    pub fn is_taking_records(&self) -> bool {
+        self.state.lock().refusal.is_none()
     }
 
     #[inline]
@@ -158,8 +173,10 @@ impl Accumulator {
 
         // A batch that follows a full one will probably fill too, and is spared growing by steps.
         let queue = &mut state.queues[partition as usize];
-        let likely_size = queue.back().map_or(0, |full| full.builder.size_bytes()).min(self.options.batch_size_bytes);
-        let mut builder = BatchBuilder::with_capacity(self.options.compression, size.max(likely_size));
+        let limit = self.options.batch_size_bytes.min(*max_message_bytes);
+        let follows_full = queue.back().is_some_and(|before| before.builder.size_bytes() > limit / 2);
+        let capacity = if follows_full { size.max(limit) } else { size };
+        let mut builder = BatchBuilder::with_capacity(self.options.compression, capacity);
         builder.push(record.timestamp.unwrap_or(now_ms), record.key, record.value, record.headers);
         let mut batch = OpenBatch { builder, ticket: state.ledger.open(partition), opened_ms: now_ms };
         let delivery = batch.enter(&mut state.ledger, size + BATCH_OVERHEAD_BYTES);
@@ -233,16 +250,22 @@ impl Accumulator {
         self.state.lock().routes.clone()
     }
 
+    /// Takes routes that are newer, and of the same topic. The driver gets them with its news.
     pub fn set_routes(&self, routes: Arc<Routes>) {
         let mut state = self.state.lock();
+        if routes.id != state.routes.id || routes.version <= state.routes.version {
+            return;
+        }
         let count = routes.partitions.len().max(state.queues.len());
         state.queues.resize_with(count, VecDeque::new);
         state.routes = routes;
+        self.work.notify_one();
     }
 
     pub fn news(&self) -> News {
         let mut state = self.state.lock();
         News {
+            routes: state.routes.clone(),
             touched: std::mem::take(&mut state.touched),
             hurried: std::mem::take(&mut state.hurried),
             bursting: state.clock.discard(),

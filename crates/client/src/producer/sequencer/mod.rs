@@ -12,13 +12,18 @@
 //!   That also fences any copy of it that is still travelling. A batch that may be stored under its old number is
 //!   never given a new one: it fails, with an unknown outcome.
 
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use skidway_record::ProducerSequence;
 use tokio::time::Instant;
 
-use super::builder::Options;
+use super::builder::{Acks, Options};
 use crate::retry::{Backoff, gave_up, may_pass};
 use crate::{Error, ErrorCode, Result};
 
@@ -211,7 +216,8 @@ impl<B> Sequencer<B> {
         self.short_of_replicas_since = short_of_replicas.then(|| self.short_of_replicas_since.unwrap_or(now));
 
         if error.code == ErrorCode::OutOfOrderSequence {
-            // Everything before the head was acknowledged, so this leader has lost some of it.
+            // Everything before the head was acknowledged, so this leader has lost some of it, or has been deposed
+            // and does not know.
             error.message = format!("the leader lacks records that were acknowledged earlier: {error}");
             if !uncertain && !self.options.stop_on_failure {
                 tracing::warn!(%error, "carrying on after lost records");
@@ -219,7 +225,9 @@ impl<B> Sequencer<B> {
                 return self.blame(error);
             }
         }
-        if !may_pass(&error) {
+        // Under `acks=all` only an unclean election loses records, so a deposed leader is far more likely.
+        let maybe_deposed = error.code == ErrorCode::OutOfOrderSequence && self.options.acks == Acks::All;
+        if !may_pass(&error) && !maybe_deposed {
             self.verdict.get_or_insert(error);
             return;
         }
@@ -242,13 +250,17 @@ impl<B> Sequencer<B> {
 
     /// Stops waiting for the attempts in flight, and lets their batches be sent again without a pause.
     pub fn abandon(&mut self) {
+        self.write_off_attempts();
+        self.retry_at = None;
+        self.backoff.reset();
+    }
+
+    fn write_off_attempts(&mut self) {
         for entry in self.window.iter_mut().filter(|entry| matches!(entry.state, State::InFlight { .. })) {
             entry.state = State::Unsent;
             entry.uncertain = true;
             self.pipelining = false;
         }
-        self.retry_at = None;
-        self.backoff.reset();
     }
 
     /// Fails every batch that is not acknowledged by the attempts now in flight, and every later one.
@@ -315,13 +327,8 @@ impl<B> Sequencer<B> {
     }
 
     fn restart_numbering(&mut self) {
-        for entry in &mut self.window {
-            entry.producer = None;
-            if let State::InFlight { .. } = entry.state {
-                entry.state = State::Unsent;
-                entry.uncertain = true;
-            }
-        }
+        self.write_off_attempts();
+        self.window.iter_mut().for_each(|entry| entry.producer = None);
         self.identity = self.identity.and_then(|old| Some(Identity { epoch: old.epoch.checked_add(1)?, ..old }));
         self.next_sequence = 0;
         self.pipelining = false;
