@@ -8,11 +8,11 @@ use openraft::SnapshotPolicy;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 use skidway_storage::DataDir;
 
-/// openraft also gives up on a heartbeat's reply after this long, and ticks five times as often.
-const HEARTBEAT_MS: u64 = 200;
+/// openraft also gives up on a heartbeat's reply after this long.
+pub const HEARTBEAT: Duration = Duration::from_millis(250);
 /// A follower stands for election once it has heard nothing for the maximum (the leader's lease) plus a random time in
-/// this range: 1.15 to 1.4 s, in which five heartbeats must go missing.
-const ELECTION_MIN_MS: u64 = 450;
+/// this range: 1.05 to 1.4 s, in which four heartbeats must go missing.
+const ELECTION_MIN_MS: u64 = 350;
 const ELECTION_MAX_MS: u64 = 700;
 /// A peer that has been silent for longer counts as out of touch. By then it would have stood for election.
 pub const CONTACT: Duration = Duration::from_millis(1500);
@@ -20,7 +20,7 @@ pub const CONTACT: Duration = Duration::from_millis(1500);
 pub const DEADLINE: Duration = Duration::from_secs(5);
 pub const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(120);
 /// Entries kept behind a snapshot, so that a follower that is slightly late does not need all of it.
-const ENTRIES_KEPT: u64 = 64;
+const ENTRIES_KEPT: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub struct QuorumConfig {
@@ -49,9 +49,11 @@ impl QuorumConfig {
     pub(crate) fn for_openraft(&self) -> openraft::Config {
         let config = openraft::Config {
             cluster_name: "skidway".to_owned(),
-            heartbeat_interval: HEARTBEAT_MS,
+            heartbeat_interval: HEARTBEAT.as_millis() as u64,
             election_timeout_min: ELECTION_MIN_MS,
             election_timeout_max: ELECTION_MAX_MS,
+            // A sole controller has no use for a clock, and for the others `pace` starts it.
+            enable_tick: false,
             enable_pre_vote: Some(true),
             // A term is then one run of one process, which is what callers take it for.
             enable_leader_restore: Some(false),

@@ -10,6 +10,7 @@ mod founding;
 mod network;
 mod node;
 mod notice;
+mod pace;
 mod peers;
 mod quorum;
 mod role;

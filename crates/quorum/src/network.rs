@@ -1,7 +1,6 @@
 //! Sends openraft's requests over gRPC.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
@@ -17,14 +16,12 @@ use skidway_proto::cluster::raft_append_response::Outcome;
 use skidway_proto::cluster::raft_install_request::Part;
 use tonic::Status;
 
-use crate::config::{CONTACT, SNAPSHOT_DEADLINE};
+use crate::config::{CONTACT, DEADLINE, SNAPSHOT_DEADLINE};
 use crate::failure::blocking;
 use crate::peers::{Peers, within};
 use crate::types::{Member, Position, Snapshot, Types, Vote};
 use crate::wire::{self, Malformed, Wire};
 
-/// openraft suggests the heartbeat interval, which a sync on a busy disk outlasts.
-const APPEND_DEADLINE: Duration = Duration::from_secs(10);
 const PIECE_BYTES: usize = 1 << 20;
 
 pub struct Network(pub Arc<Peers>);
@@ -45,7 +42,8 @@ pub struct Link {
 
 impl Link {
     async fn append(&self, request: AppendEntriesRequest<Types>) -> Result<AppendEntriesResponse<Types>, Status> {
-        let limit = if request.entries.is_empty() { CONTACT } else { APPEND_DEADLINE };
+        // openraft suggests the heartbeat interval, which a sync on a busy disk outlasts.
+        let limit = if request.entries.is_empty() { CONTACT } else { DEADLINE };
         let has_previous = request.prev_log_id.is_some();
         let request = pb::RaftAppendRequest {
             envelope: self.peers.envelope(self.target),

@@ -19,7 +19,7 @@ use crate::role::Role;
 use crate::store::Outlet;
 use crate::types::{Metrics, Proposal, Raft};
 
-/// The largest change, encoded. One that moves 100,000 partitions is about 20 MiB.
+/// The largest change, encoded. A partition takes about 200 bytes of one.
 pub const MAX_CHANGE_BYTES: usize = 64 << 20;
 const LEASE_RETRY: Duration = Duration::from_millis(10);
 
@@ -40,6 +40,10 @@ pub struct Node {
 impl Node {
     pub fn metrics(&self) -> Metrics {
         self.raft.metrics().borrow_watched().clone()
+    }
+
+    pub fn heard_from_leader_within(&self, limit: Duration) -> bool {
+        self.heard_from_leader.lock().is_some_and(|heard| heard.elapsed() < limit)
     }
 
     /// The broker in this process may have learnt the cluster's id first.

@@ -49,6 +49,10 @@ impl Peers {
         self.addresses.keys().copied().collect()
     }
 
+    pub fn is_alone(&self) -> bool {
+        self.others.is_empty()
+    }
+
     pub fn others(&self) -> impl Iterator<Item = NodeId> {
         self.others.keys().copied()
     }

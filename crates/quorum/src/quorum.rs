@@ -25,7 +25,7 @@ use crate::service::Service;
 use crate::status::{self, QuorumStatus};
 use crate::store::{Log, Store};
 use crate::types::Raft;
-use crate::{founding, roster};
+use crate::{founding, pace, roster};
 
 const HAND_OVER_DEADLINE: Duration = Duration::from_millis(700);
 const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(1900);
@@ -167,7 +167,7 @@ impl Quorum {
 async fn run(node: Arc<Node>, log: Log, stop: CancellationToken) {
     let upkeep = async {
         founding::await_cluster(&node).await?;
-        roster::keep(&node).await;
+        tokio::join!(roster::keep(&node), pace::keep(&node));
         Ok(())
     };
     tokio::select! {

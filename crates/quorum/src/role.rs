@@ -1,5 +1,7 @@
 //! Whether this controller is the active one, worked out from openraft's metrics.
 
+use std::time::Duration;
+
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Instant, ServerState};
 use skidway_model::{Error, ErrorCode, NodeId};
@@ -30,13 +32,14 @@ pub async fn follow(node: &Node) -> Error {
         let role = if leading && node.outlet.metadata.borrow().cluster.is_some() {
             Role::Active { term: metrics.current_term }
         } else {
-            let heard_lately = node.heard_from_leader.lock().is_some_and(|heard| heard.elapsed() < CONTACT);
+            let heard_lately = node.heard_from_leader_within(CONTACT);
             let leader = metrics.current_leader.filter(|leader| heard_lately && *leader != metrics.id);
             Role::Standby { leader: leader.map(|leader| leader.node) }
         };
         publish(node, leading, role);
         // Contact runs out with the mere passing of time.
-        if let Ok(Err(closed)) = tokio::time::timeout(CONTACT / 6, updates.changed()).await {
+        let recheck = if node.peers.is_alone() { Duration::MAX } else { CONTACT / 3 };
+        if let Ok(Err(closed)) = tokio::time::timeout(recheck, updates.changed()).await {
             return updates.borrow_watched().running_state.as_ref().map_or_else(stopped, |()| stopped(&closed));
         }
     }

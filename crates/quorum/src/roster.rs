@@ -21,12 +21,13 @@ use crate::status::silence_of;
 use crate::types::{Member, Membership, Metrics};
 
 /// How often the leader looks, and how long a member is silent before it is probed.
-const PERIOD: Duration = Duration::from_millis(500);
+const PERIOD: Duration = Duration::from_millis(750);
 /// While a member is being replaced.
 const BUSY_PERIOD: Duration = Duration::from_millis(20);
 
 type Step = ChangeMembers<Member, EmptyNode>;
 
+/// Returns only on a sole controller, which is done once it is recorded.
 pub async fn keep(node: &Node) {
     let mut leading = node.leading.subscribe();
     let mut notices = BTreeMap::new();
@@ -39,6 +40,9 @@ pub async fn keep(node: &Node) {
                 tokio::time::sleep(BUSY_PERIOD).await;
             }
             continue;
+        }
+        if node.peers.is_alone() {
+            return;
         }
         let step = match promotion(&metrics) {
             Some(step) => Some(step),

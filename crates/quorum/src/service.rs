@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use openraft::LogIdOptionExt;
+use openraft::async_runtime::WatchReceiver;
 use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, TransferLeaderRequest, VoteRequest};
 use skidway_model::{ClusterId, Error, ErrorCode, NodeId};
 use skidway_proto::cluster::quorum_service_server::QuorumService;
@@ -59,7 +60,9 @@ impl Service {
     ) -> Result<Vote, Status> {
         let vote = self.admit(envelope, ballot).await?;
         ensure(vote.committed, "the sender has not won its election")?;
-        *self.0.heard_from_leader.lock() = Some(Instant::now());
+        if vote.leader_id.term >= self.0.raft.metrics().borrow_watched().current_term {
+            *self.0.heard_from_leader.lock() = Some(Instant::now());
+        }
         Ok(vote)
     }
 }

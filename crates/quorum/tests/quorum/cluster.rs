@@ -199,7 +199,7 @@ impl Cluster {
         self.runtime.block_on(self.client(id).quorum_probe(QuorumProbeRequest::default())).unwrap().into_inner()
     }
 
-    /// For what must not happen: fails if `check` does within the time of two elections.
+    /// For what must not happen: fails if `check` does within longer than an election takes.
     pub fn watch(&self, check: impl Fn(&Self)) {
         let started = Instant::now();
         eventually("the watch is over", || {

@@ -77,7 +77,7 @@ fn a_leader_without_a_majority_gives_up_and_still_shuts_down() {
     cluster.stop(active);
 }
 
-/// Only a hand-over can elect anybody here: the leader's vote is needed, and it is gone before a timer runs out.
+/// Only a hand-over can raise the term here: a pre-vote needs the leader, which is gone before a timer runs out.
 #[test]
 fn a_stopping_leader_hands_over() {
     let mut cluster = Cluster::new(3).founded();
@@ -111,7 +111,7 @@ fn a_lagging_node_catches_up_from_a_snapshot_of_many_pieces() {
     let mut cluster = cluster.founded();
     let lagging = cluster.active().1[0];
     cluster.kill(lagging);
-    cluster.commit(Record::Configured(BTreeMap::from([("ballast".to_owned(), "x".repeat(5 << 20))])));
+    cluster.commit(Record::Configured(BTreeMap::from([("ballast".to_owned(), "x".repeat(3 << 20))])));
     // Once the ballast has left the other two logs, only a snapshot can bring it.
     let mut count = 0;
     eventually("the logs are compacted", || {
@@ -123,7 +123,7 @@ fn a_lagging_node_catches_up_from_a_snapshot_of_many_pieces() {
 
     cluster.start(lagging);
     let metadata = cluster.agreed();
-    assert_eq!(metadata.configured["ballast"].len(), 5 << 20);
+    assert_eq!(metadata.configured["ballast"].len(), 3 << 20);
     cluster.kill(lagging);
     cluster.start(lagging);
     assert_eq!(cluster.metadata(lagging).configured, metadata.configured);
