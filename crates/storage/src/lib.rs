@@ -24,6 +24,8 @@ pub mod retention;
 mod scheduler;
 mod segment;
 pub mod sim;
+#[cfg(test)]
+mod tests;
 pub mod versioned;
 mod work;
 

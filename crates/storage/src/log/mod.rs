@@ -73,7 +73,7 @@ impl Log {
         log
     }
 
-    /// Recovers the log in `dir`, or creates it if there is no such directory. Blocks.
+    /// Recovers the log in `dir`, or creates it if there is no such directory. Blocks. The log may have work at once.
     ///
     /// Damage is no error: the intact prefix is kept, and [`Recovery::damage`] tells of it. Closed segments are trusted
     /// if their headers, sizes and indexes agree, and so is the active one as far as it reached when last closed.
@@ -92,6 +92,8 @@ impl Log {
             return Ok((Self::create(disk, dir, partition), Recovery::default()));
         };
         let mut log = Self::assemble(home, found.closed, found.tip, found.writer);
+        // A crash may have come between storing the start offset and replacing an active segment wholly below it.
+        log.drop_below_start();
         log.start_time = log.start_probe().and_then(|probe| probe.run());
         Ok((log, found.report))
     }

@@ -46,7 +46,11 @@ impl Prefix {
             None => Some(0),
         };
         let mut search = Search { home, depth, report, closed: Vec::new(), fault: None };
-        let prefix = search.walk(first.map_or(&[], |first| &all[first..]))?;
+        let mut prefix = search.walk(first.map_or(&[], |first| &all[first..]))?;
+        // Unless that one never got its header: the start offset may be the end of the segment before it.
+        if let (None, Some(first @ 1..)) = (&prefix, first) {
+            prefix = search.walk(&all[first - 1..first])?;
+        }
 
         let Search { report, fault, .. } = search;
         let end = prefix.as_ref().map(|prefix| prefix.tip.segment);
