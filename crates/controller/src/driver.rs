@@ -8,10 +8,10 @@ use skidway_quorum::Role;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
-use crate::decide::{Decider, TICK};
 use crate::inbox::{CAPACITY, Request, Signs};
 use crate::node::Node;
 use crate::{journal, probe};
+use skidway_decisions::{Decider, TICK};
 
 /// How often a round is decided before it is given up. Only the quorum's own rare changes can come in between.
 const ATTEMPTS: usize = 5;

@@ -11,7 +11,7 @@ use skidway_model::metadata::Metadata;
 use skidway_model::{BrokerEpoch, Error, ErrorCode, MetadataVersion, NodeId, Result};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
-use crate::decide::{Decider, Draft, Heartbeat};
+use skidway_decisions::{Decider, Draft, Heartbeat};
 
 /// How many requests may queue, and so the most that one round takes.
 pub(crate) const CAPACITY: usize = 256;

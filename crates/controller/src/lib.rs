@@ -1,13 +1,12 @@
 //! The controller: the cluster's decisions on membership, placement, ISRs, elections and settings. This crate is
 //! internal.
 //!
-//! [`decide`] holds the decisions, and does no I/O. Around it, `service` takes the brokers' calls and leaves them in the
+//! `skidway-decisions` holds the logic. Around it, `service` takes the brokers' calls and leaves them in the
 //! `inbox`, and the `driver`, while this controller is the active one, turns what has gathered there into one change,
 //! has the quorum commit it, and only then answers.
 
 mod configuration;
 mod controller;
-pub mod decide;
 mod driver;
 mod inbox;
 mod journal;

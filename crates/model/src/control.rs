@@ -63,8 +63,9 @@ pub enum ReportKind {
     /// The replica's disk failed or its log is damaged: it must leave leadership, the ISR and the eligible set, as
     /// after an unclean restart (R15, R16).
     Failed,
-    /// The partition has no leader, and this is the end of the replica's intact, synced prefix (R10, R19).
-    LogEnd(LogEnd),
+    /// The partition has no leader, and this is the end of the replica's intact, synced prefix (R10, R19). It knows the
+    /// records below `watermark` to be committed, though it may have lost some of them.
+    LogEnd { end: LogEnd, watermark: Offset },
     /// The replica has durably carried out an order.
     OrderDone(OrderId),
 }

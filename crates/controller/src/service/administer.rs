@@ -6,8 +6,8 @@ use skidway_proto::cluster::{AdministerRequest, AdministerResponse, PartitionKey
 use skidway_proto::v1;
 
 use super::identify;
-use crate::decide::{Command, NewTopic, SettingsEdit};
 use crate::node::Node;
+use skidway_decisions::{Command, NewTopic, SettingsEdit};
 
 pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<AdministerResponse> {
     identify(node, request.sender.as_ref())?;

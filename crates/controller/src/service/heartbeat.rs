@@ -8,9 +8,9 @@ use skidway_proto::cluster::{HeartbeatRequest, HeartbeatResponse};
 use tonic::Streaming;
 
 use super::identify;
-use crate::decide::Heartbeat;
 use crate::node::Node;
 use crate::probe;
+use skidway_decisions::Heartbeat;
 
 pub(super) fn serve(
     node: &Arc<Node>,

@@ -20,8 +20,8 @@ use skidway_proto::cluster::{
 use skidway_proto::{to_status, transport, v1};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::decide::check_epoch;
 use crate::node::Node;
+use skidway_decisions::check_epoch;
 
 type Reply<T> = std::result::Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, std::result::Result<T, Status>>;

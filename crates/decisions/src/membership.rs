@@ -106,8 +106,8 @@ impl Membership {
     /// Whether `new` may replace a registration that was heard from lately. The refusals lapse with its session.
     ///
     /// In the same directory, the lock proves the older process dead. But the older one may be the sender, whose
-    /// request was held up. Where that cannot be told it is accepted, which is safe: the running process is merely
-    /// taken out of its ISRs, and registers again.
+    /// request was held up. Where that cannot be told it is accepted, which is safe: the running process is taken
+    /// out of its ISRs, and stops when it hears that it has been replaced.
     fn check_succession(&self, old: &Broker, new: &Registration) -> Result<()> {
         let node = new.node;
         let is_outdated = self.replaced.get(&node).is_some_and(|replaced| replaced.contains(&new.incarnation))

@@ -28,7 +28,7 @@ pub(super) fn create(draft: &mut Draft, new: &NewTopic) -> Result<TopicSummary> 
 
     let defaults = metadata.cluster_settings();
     let partitions = new.partitions.unwrap_or(defaults.num_partitions);
-    let replicas = new.replicas.unwrap_or(defaults.replication_factor(settings::is_cluster_of_one(metadata)));
+    let replicas = new.replicas.unwrap_or(defaults.replication_factor(metadata.is_cluster_of_one()));
     if partitions == 0 || replicas == 0 {
         let message = format!("topic {name} needs at least 1 {}", if replicas == 0 { "replica" } else { "partition" });
         return Err(Error::new(ErrorCode::InvalidRequest, message));

@@ -30,7 +30,7 @@ pub(super) fn alter_cluster(draft: &mut Draft, edit: &SettingsEdit) -> Result<Ve
     let metadata = draft.metadata();
     let set = check_cluster_settings(pairs(&edit.set))?;
     let overrides = edited(&metadata.overrides, set, &edit.unset, canonical_cluster_name)?;
-    let described = describe_cluster(&overrides, &metadata.configured, is_cluster_of_one(metadata));
+    let described = describe_cluster(&overrides, &metadata.configured, metadata.is_cluster_of_one());
     if !edit.dry_run && overrides != metadata.overrides {
         change_defaults(draft, Record::Overrides(overrides));
     }
@@ -75,11 +75,6 @@ pub(super) fn check_min_isr(topic: &str, settings: &SettingMap, replicas: u32) -
     };
     let message = format!("{name} is {minimum}, above the replica count of topic {topic}; use at most {replicas}");
     Err(Error::new(ErrorCode::InvalidSetting, message))
-}
-
-/// Whether one node is the only controller and the only broker.
-pub(super) fn is_cluster_of_one(metadata: &Metadata) -> bool {
-    metadata.controllers.len() == 1 && metadata.controllers.keys().eq(metadata.brokers.keys())
 }
 
 pub(super) fn pairs(settings: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, &str)> {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use skidway_model::control::LogEnd;
 use skidway_model::metadata::{Metadata, PartitionState};
-use skidway_model::{BrokerEpoch, Moment, NodeId, PartitionEpoch, PartitionId};
+use skidway_model::{BrokerEpoch, Moment, NodeId, Offset, PartitionEpoch, PartitionId};
 
 use super::partition::revise;
 use super::{Draft, check_epoch, election};
@@ -28,26 +28,26 @@ pub(super) struct Recovery {
 struct Poll {
     epoch: PartitionEpoch,
     opened: Moment,
-    answers: BTreeMap<NodeId, (BrokerEpoch, LogEnd)>,
+    answers: BTreeMap<NodeId, Answer>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Answer {
+    pub broker_epoch: BrokerEpoch,
+    pub end: LogEnd,
+    pub watermark: Offset,
 }
 
 impl Recovery {
     /// Takes a replica's answer, given in the partition's current state.
-    pub(super) fn answer(
-        &mut self,
-        draft: &mut Draft,
-        id: PartitionId,
-        (node, broker_epoch): (NodeId, BrokerEpoch),
-        end: LogEnd,
-        now: Moment,
-    ) {
+    pub(super) fn answer(&mut self, draft: &mut Draft, id: PartitionId, node: NodeId, answer: Answer, now: Moment) {
         let Some(state) = draft.metadata().partition(id).filter(|state| state.leader.is_none()) else { return };
         let fresh = || Poll { epoch: state.partition_epoch, opened: now, answers: BTreeMap::new() };
         let poll = self.polls.entry(id).or_insert_with(fresh);
         if poll.epoch != state.partition_epoch {
             *poll = fresh();
         }
-        poll.answers.insert(node, (broker_epoch, end));
+        poll.answers.insert(node, answer);
         poll.conclude(draft, id, now);
     }
 
@@ -72,7 +72,8 @@ impl Poll {
         // An eligible replica that is away counts among those to be heard: it may be the only complete one.
         let holders = state.eligible.len() + state.candidates.len();
         let needed = if settings.write_caching { holders } else { holders.min(state.min_isr as usize) };
-        if let Some(&best) = of_candidates.first().filter(|_| of_candidates.len() >= needed) {
+        let best = of_candidates.first().filter(|_| of_candidates.len() >= needed);
+        if let Some(&best) = best.filter(|best| !self.is_known_short(**best, settings.write_caching)) {
             revise(draft, id, |state| {
                 // Without syncs, all of them may have lost the same records.
                 if settings.write_caching {
@@ -88,11 +89,18 @@ impl Poll {
         }
     }
 
+    /// Whether a log is proven to lack committed records. Then more was damaged than the promise covers, and going on is
+    /// for an operator to decide. Under write caching a power cut is allowed to take what the others knew of.
+    fn is_known_short(&self, node: NodeId, write_caching: bool) -> bool {
+        let mut witnesses = self.answers.iter().filter(|(witness, _)| !write_caching || **witness == node);
+        witnesses.any(|(_, witness)| witness.watermark > self.answers[&node].end.offset)
+    }
+
     /// The replicas whose running process has answered: the greatest log first, and equals in order of preference.
     fn offers(&self, metadata: &Metadata, state: &PartitionState) -> Vec<NodeId> {
         let end_of = |node: NodeId| {
-            let (epoch, end) = self.answers.get(&node)?;
-            (metadata.is_active(node) && check_epoch(metadata, node, *epoch).is_ok()).then_some(*end)
+            let answer = self.answers.get(&node)?;
+            (metadata.is_active(node) && check_epoch(metadata, node, answer.broker_epoch).is_ok()).then_some(answer.end)
         };
         let mut offers: Vec<_> = state.replicas.iter().copied().filter(|node| end_of(*node).is_some()).collect();
         offers.sort_by_key(|node| Reverse(end_of(*node)));

@@ -1,8 +1,8 @@
 use skidway_model::control::{LogEnd, Registration, ReportKind};
-use skidway_model::{DirectoryId, ErrorCode, LeaderEpoch, NodeId, Result};
+use skidway_model::{DirectoryId, ErrorCode, LeaderEpoch, NodeId, Offset, Result};
 
 use super::script::{Cluster, assert_refused, log_end};
-use crate::decide::{Command, Outcome};
+use crate::{Command, Outcome};
 
 /// All three fail together, and the given ones come back without a marker.
 fn after_a_power_cut(settings: &[(&str, &str)], back: &[u32]) -> Cluster {
@@ -73,14 +73,28 @@ fn r10_a_replica_that_left_the_isr_early_neither_counts_nor_wins() {
     cluster.start_unclean(3);
     cluster.start_unclean(1);
     cluster.log_ends(3, 7, 100);
-    cluster.report(1, ReportKind::LogEnd(LogEnd::default()));
+    cluster.report(1, ReportKind::LogEnd { end: LogEnd::default(), watermark: Offset(0) });
     cluster.expect("eligible 2, candidates 1");
 
     cluster.start_unclean(2);
     cluster.log_ends(3, 7, 100);
-    cluster.report(1, ReportKind::LogEnd(LogEnd::default()));
+    cluster.report(1, ReportKind::LogEnd { end: LogEnd::default(), watermark: Offset(0) });
     cluster.log_ends(2, 0, 9);
     cluster.expect("leader 2, isr 2, candidates 1");
+}
+
+#[test]
+fn r10_a_log_that_is_known_to_lack_committed_records_waits_for_an_operator() {
+    let mut cluster = after_a_power_cut(&[], &[1, 2]);
+    let damaged = LogEnd { last_epoch: Some(LeaderEpoch(0)), offset: Offset(3) };
+    cluster.report(1, ReportKind::LogEnd { end: damaged, watermark: Offset(9) });
+    cluster.log_ends(2, 0, 8);
+    cluster.pass(5000);
+    cluster.expect("eligible 3, candidates 1 2");
+
+    let leader_epoch = cluster.state().leader_epoch;
+    elect(&mut cluster, 2, leader_epoch).unwrap();
+    assert_eq!(cluster.state().leader, Some(NodeId(2)));
 }
 
 #[test]

@@ -12,7 +12,7 @@ use skidway_model::{
     Result, TopicId,
 };
 
-use crate::decide::{Command, Decider, Draft, Heartbeat, NewTopic, Outcome, SettingsEdit, TICK};
+use crate::{Command, Decider, Draft, Heartbeat, NewTopic, Outcome, SettingsEdit, TICK};
 
 pub const CLUSTER: ClusterId = ClusterId::from_u128(7);
 
@@ -254,7 +254,8 @@ impl Cluster {
 }
 
 pub fn log_end(last_epoch: u32, offset: u64) -> ReportKind {
-    ReportKind::LogEnd(LogEnd { last_epoch: Some(LeaderEpoch(last_epoch)), offset: Offset(offset) })
+    let end = LogEnd { last_epoch: Some(LeaderEpoch(last_epoch)), offset: Offset(offset) };
+    ReportKind::LogEnd { end, watermark: Offset(0) }
 }
 
 pub fn map(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {

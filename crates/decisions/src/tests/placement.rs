@@ -4,7 +4,7 @@ use skidway_model::metadata::PartitionState;
 use skidway_model::{ErrorCode, NodeId};
 
 use super::script::{Cluster, assert_refused};
-use crate::decide::Command;
+use crate::Command;
 
 /// How far apart the brokers are in preferred leaders, and in replicas.
 fn spread(cluster: &Cluster, partitions: &[&PartitionState]) -> (usize, usize) {

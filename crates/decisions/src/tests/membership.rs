@@ -5,7 +5,7 @@ use skidway_model::metadata::BrokerState;
 use skidway_model::{ClusterId, DirectoryId, ErrorCode, NodeId};
 
 use super::script::{Cluster, assert_refused};
-use crate::decide::{Decider, Heartbeat};
+use crate::{Decider, Heartbeat};
 
 #[test]
 fn r6_every_start_gets_a_new_epoch_and_a_repeat_gets_the_same() {

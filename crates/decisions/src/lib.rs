@@ -6,6 +6,8 @@
 //!
 //! The [`Decider`] holds only what a successor can do without: who was heard when, and where leaderless logs end. None
 //! of it assumes that a draft was committed, so after a failed commit the caller simply starts the next round.
+//!
+//! This crate is internal.
 
 mod command;
 mod draft;
@@ -37,7 +39,7 @@ pub use topics::MAX_REPLICAS;
 
 use membership::Membership;
 use preferred::Preferred;
-use recovery::Recovery;
+use recovery::{Answer, Recovery};
 
 /// How often [`Decider::tick`] is due.
 pub const TICK: Duration = Duration::from_millis(100);
@@ -110,7 +112,9 @@ impl Decider {
                 ReportKind::ProposeIsr { isr, added } => isr::propose(draft, id, node, isr, added),
                 ReportKind::Resign => isr::resign(draft, id, node),
                 ReportKind::Failed => isr::fail(draft, id, node),
-                ReportKind::LogEnd(end) => self.recovery.answer(draft, id, (node, epoch), *end, self.awake),
+                &ReportKind::LogEnd { end, watermark } => {
+                    self.recovery.answer(draft, id, node, Answer { broker_epoch: epoch, end, watermark }, self.awake);
+                }
             }
         }
         Ok(())

@@ -2,7 +2,7 @@ use skidway_model::settings::{Described, Source};
 use skidway_model::{ErrorCode, NodeId, Result};
 
 use super::script::{Cluster, assert_refused, map, setting};
-use crate::decide::{Command, SettingsEdit};
+use crate::{Command, SettingsEdit};
 
 fn configure(cluster: &mut Cluster, controller: u32, settings: &[(&str, &str)]) -> Result<()> {
     cluster.round(|decider, draft| decider.configuration(draft, NodeId(controller), &map(settings)))

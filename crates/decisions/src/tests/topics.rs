@@ -3,7 +3,7 @@ use skidway_model::metadata::OrderKind;
 use skidway_model::{ErrorCode, LeaderEpoch, NodeId, Offset, OrderId, Result, TopicId};
 
 use super::script::{Cluster, assert_refused};
-use crate::decide::{Command, NewTopic, Outcome};
+use crate::{Command, NewTopic, Outcome};
 
 fn trim(cluster: &mut Cluster, before: u64) -> Result<Outcome> {
     cluster.administer(Command::Trim { partition: cluster.id(), before: Offset(before), leader_epoch: LeaderEpoch(0) })
