@@ -1,0 +1,101 @@
+//! The command-line client: every command that does not run a node.
+//!
+//! Each module holds one command's flags and what it does with `skidway-client`. Results go to stdout through
+//! `output`, and everything else to stderr through `terminal`. A command fails by returning an error, which [`run`]
+//! prints and turns into the exit status.
+
+mod bench;
+mod broker;
+mod cluster;
+mod consume;
+mod log;
+mod options;
+mod output;
+mod partition;
+mod produce;
+mod records;
+mod settings;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod topic;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
+pub use options::Options;
+use options::Usage;
+
+use crate::{Cli, EXIT_FAILURE, EXIT_USAGE};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Create, describe, change and delete topics
+    #[command(subcommand)]
+    Topic(topic::Command),
+    /// Write a record for each line of a file or of stdin
+    Produce(produce::Flags),
+    /// Print a topic's records
+    Consume(consume::Flags),
+    /// Show the cluster's nodes, health and settings
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// List the brokers
+    #[command(subcommand)]
+    Broker(broker::Command),
+    /// Act on one partition
+    #[command(subcommand)]
+    Partition(partition::Command),
+    /// Read and check a broker's files
+    #[command(subcommand)]
+    Log(log::Command),
+    /// Measure throughput and latency, and check what was written
+    Bench(bench::Flags),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:
+  source <(skidway completion bash)
+  skidway completion fish > ~/.config/fish/completions/skidway.fish")]
+    Completion {
+        /// The shell to write it for
+        shell: Shell,
+    },
+}
+
+pub fn run(command: Command, options: Options) -> ExitCode {
+    let result = tokio::runtime::Runtime::new().context("cannot start the runtime").and_then(|runtime| {
+        let result = runtime.block_on(dispatch(command, &options));
+        // A name look-up that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    if error.is::<output::Closed>() {
+        return ExitCode::SUCCESS;
+    }
+    terminal::tell(format_args!("error: {error:#}"));
+    if error.downcast_ref::<skidway_client::Error>().is_some_and(|error| error.outcome_unknown) {
+        terminal::tell("  the outcome is unknown: the request may have taken effect");
+    }
+    ExitCode::from(if error.is::<Usage>() { EXIT_USAGE } else { EXIT_FAILURE })
+}
+
+async fn dispatch(command: Command, options: &Options) -> Result<()> {
+    match command {
+        Command::Topic(command) => topic::run(command, options).await,
+        Command::Produce(flags) => produce::run(flags, options).await,
+        Command::Consume(flags) => consume::run(flags, options).await,
+        Command::Cluster(command) => cluster::run(command, options).await,
+        Command::Broker(command) => broker::run(command, options).await,
+        Command::Partition(command) => partition::run(command, options).await,
+        Command::Log(command) => log::run(command, options.format),
+        Command::Bench(flags) => bench::run(flags, options).await,
+        Command::Completion { shell } => {
+            // The generator panics if it cannot write, so it never meets the pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skidway", &mut script);
+            output::print(&script)
+        }
+    }
+}
