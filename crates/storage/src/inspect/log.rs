@@ -7,7 +7,7 @@ use super::segment::Expected;
 use super::{Item, Walk};
 use crate::checkpoint::Slot;
 use crate::error::{Result, StorageError, if_present};
-use crate::segment::Waypoint;
+use crate::segment::{Waypoint, index};
 use crate::{format, layout};
 
 impl Walk<'_> {
@@ -33,7 +33,17 @@ impl Walk<'_> {
         if !self.cross_check || entries.iter().any(|entry| entry.name == layout::RESTART_FILE) {
             return Continue(());
         }
-        self.or_fault(format::WAYPOINT.read::<Waypoint>(self.disk, &dir.join(layout::WAYPOINT_FILE)))?;
+        let saved = self.or_fault(format::WAYPOINT.read::<Waypoint>(self.disk, &dir.join(layout::WAYPOINT_FILE)))?;
+        if let Some(closed) = saved.flatten().filter(|saved| Some(saved) == previous.as_ref()) {
+            // Nothing was appended since the log was closed, so the active segment's index must be whole too.
+            self.or_fault(index::load(self.disk, dir, closed.segment.base_offset))?;
+        }
+        // A slot that was being written is whole at the second look.
+        let older_slot = || self.read_slots(dir).and_then(|[_, older]| older);
+        if slot.is_some() {
+            let older = older_slot().or_else(|_| older_slot());
+            self.or_fault(older)?;
+        }
 
         // Retention or a truncation may have moved the checkpoint meanwhile, so a fault must hold by both.
         let (Some(before), Ok(after)) = (slot, self.read_slot(dir)) else { return Continue(()) };
@@ -60,11 +70,13 @@ impl Walk<'_> {
         Continue(())
     }
 
-    /// One bad slot is no fault: it may be being written.
     fn read_slot(&self, dir: &Path) -> Result<Slot> {
+        self.read_slots(dir).and_then(|[newer, _]| newer)
+    }
+
+    fn read_slots(&self, dir: &Path) -> Result<[Result<Slot>; 2]> {
         let path = dir.join(layout::CHECKPOINT_FILE);
         let file = if_present(self.disk.open_read_only(&path))?.ok_or_else(|| StorageError::missing(&path))?;
-        let [newer, _] = Slot::read_both(&*file)?;
-        newer
+        Slot::read_both(&*file)
     }
 }

@@ -15,7 +15,7 @@ impl Log {
     /// Cuts the log at the last batch boundary at or below `to`. Below the first segment, it leaves an empty log at
     /// offset 0 with no history; at or above the end, it does nothing.
     pub fn truncate(&mut self, to: Offset) {
-        if to >= self.end_offset() {
+        if to >= self.end_offset() || self.queue.removing {
             return;
         }
         if to < self.base_offset() {
@@ -44,6 +44,9 @@ impl Log {
 
     /// Atomically replaces the log by an empty one at `point`.
     pub fn restart(&mut self, point: RestartPoint) {
+        if self.queue.removing {
+            return;
+        }
         let (segment, header) = Header::begin(self.home.partition, point.offset, &point.history);
         self.closed.clear();
         self.closed_bytes = 0;
@@ -56,8 +59,10 @@ impl Log {
 
     /// Queues the deletion of the log's directory. The log has no work after that.
     pub fn remove(&mut self) {
-        self.queue.replace_all(Step::Remove);
-        self.unsettle(self.end_offset());
+        if !self.queue.removing {
+            self.queue.replace_all(Step::Remove);
+            self.unsettle(self.end_offset());
+        }
     }
 
     fn unsettle(&mut self, end: Offset) {

@@ -16,7 +16,7 @@ pub(super) struct Queue {
     checkpoint: bool,
     close: bool,
     /// The removal is queued or done, and nothing may follow it.
-    removing: bool,
+    pub removing: bool,
 }
 
 /// Whoever has the writer may touch the log's files, so there is never more than one piece of work.
@@ -52,11 +52,9 @@ impl Queue {
 
     /// Queues a step that makes all earlier ones pointless.
     pub fn replace_all(&mut self, step: Step) {
-        if !self.removing {
-            self.steps.clear();
-            self.doomed.clear();
-            self.push(step);
-        }
+        self.steps.clear();
+        self.doomed.clear();
+        self.push(step);
     }
 
     pub fn doom(&mut self, base_offset: Offset) {

@@ -249,8 +249,10 @@ fn a_removal_leaves_the_whole_log_or_nothing() {
             }
         }
         if finished {
+            rig.log.remove();
+            rig.log.truncate(Offset(1));
             rig.log.close();
-            assert!(!rig.log.has_work());
+            assert!(rig.log.is_settled() && !rig.log.has_work());
             break;
         }
     }
@@ -271,5 +273,22 @@ fn r9_a_clean_marker_vouches_for_one_start() {
         marker.write(&sim, root).unwrap();
         assert!(sim.flip_bit(Path::new("/clean-shutdown"), seed * 20));
         assert_eq!((CleanMarker::take(&sim, root).unwrap(), sim.list(root).unwrap()), (None, vec![]));
+    }
+}
+
+#[test]
+fn an_interrupted_truncation_below_the_start_offset_brings_no_trimmed_record_back() {
+    for after in 0.. {
+        let mut rig = Rig::with_three_segments();
+        rig.log.advance_start(Offset(6));
+        rig.flush();
+        rig.log.truncate(Offset(2));
+        rig.sim.crash_after(after);
+        let finished = rig.try_flush().is_ok();
+        rig.power_cycle();
+        assert_eq!(rig.log.start_offset(), rig.log.end_offset().min(Offset(6)));
+        if finished {
+            break;
+        }
     }
 }

@@ -81,3 +81,19 @@ fn a_walk_stops_when_told_and_refuses_what_is_no_log() {
     }
     assert!(inspect::dump(&rig.sim, Path::new("/nowhere"), until_a_frame).unwrap_err().is_not_found());
 }
+
+#[test]
+fn a_flipped_bit_in_any_file_of_a_closed_log_is_a_fault_of_that_file() {
+    let rig = Rig::with_three_segments();
+    for (path, size) in rig.sim.files() {
+        for bit in [0, 50 * 8, size * 8 - 1] {
+            rig.sim.flip_bit(&path, bit);
+            let faults = rig.faults();
+            assert!(
+                matches!(&faults[..], [StorageError::Damaged { path: at, .. }] if *at == path),
+                "{path:?} {faults:?}"
+            );
+            rig.sim.flip_bit(&path, bit);
+        }
+    }
+}

@@ -210,8 +210,7 @@ impl Driver {
         } else {
             let uncut = self.model.clone();
             self.model.cut(to);
-            let Model { durable_end, durable_start, .. } = self.model;
-            self.replaced.push(Model { durable_end, durable_start, ..uncut });
+            self.replaced.push(Model { durable_end: self.model.durable_end, ..uncut });
         }
         self.rig.log.truncate(to);
         // Whoever writes these offsets again is another leader (R11).
@@ -279,11 +278,13 @@ impl Driver {
         assert_eq!(self.rig.reopen().damage, None);
 
         let log = &self.rig.log;
+        // A trim that follows a truncation may be stored before the cut is.
+        let greatest_start = self.replaced.iter().map(|model| model.start).fold(self.model.start, Offset::max);
         let permitted = self.replaced.drain(..).chain([self.model.clone()]).rev().find(|model| {
             log.end_offset() >= model.durable_end
-                && log.start_offset() >= model.durable_start
+                && log.start_offset() >= model.durable_start.min(log.end_offset())
                 && model.holds(&self.rig)
-                && log.start_offset() <= model.start
+                && log.start_offset() <= model.start.max(greatest_start)
         });
         self.model =
             permitted.unwrap_or_else(|| panic!("{:?} from {} is no permitted log", log.end(), log.start_offset()));

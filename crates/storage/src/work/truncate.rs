@@ -35,8 +35,11 @@ impl Writer {
         let below = truncation.to.min(self.written_offset());
         tip.scan(&mut Cursor::new(&*file, tip.segment.end(), u64::MAX), below, &mut entries)?;
 
-        // The bound goes down first, or a crash would make the cut look like damage.
-        self.store(marks.up_to(tip.segment.end_offset), true)?;
+        // The bound goes down first, or a crash would make the cut look like damage. The start offset goes down only
+        // after the cut, or a crash would make trimmed records readable again.
+        let lowered = marks.up_to(tip.segment.end_offset);
+        let start_offset = lowered.start_offset.max(self.stored().start_offset);
+        self.store(Checkpoint { start_offset, ..lowered }, true)?;
         self.home.disk.remove(&self.home.dir.join(layout::WAYPOINT_FILE))?;
         self.saved_waypoint = None;
         truncation.removed.iter().try_for_each(|&base| self.home.remove_segment(base))?;
