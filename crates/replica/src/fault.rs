@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use skidway_model::metadata::PartitionState;
 use skidway_model::{Moment, NodeId, Now, Offset, PartitionEpoch, PartitionId};
-use skidway_storage::{Disk, Log, Recovery, StorageError};
+use skidway_storage::{Disk, Log, Opening, Recovery, StorageError};
 
 use crate::Replica;
 use crate::replica::Role;
@@ -60,8 +60,7 @@ pub(crate) fn is_heard(found_in: PartitionEpoch, node: NodeId, state: &Partition
 pub struct Reopen {
     id: PartitionId,
     dir: PathBuf,
-    verify: bool,
-    repair: bool,
+    how: Opening,
 }
 
 pub struct Reopened(Result<(Log, Recovery), StorageError>);
@@ -69,9 +68,7 @@ pub struct Reopened(Result<(Log, Recovery), StorageError>);
 impl Reopen {
     /// Blocks on the disk.
     pub fn run(self, disk: &Arc<dyn Disk>) -> Reopened {
-        let open = if self.verify { Log::open_verifying } else { Log::open };
-        let _ = self.repair; // SHIM
-        Reopened(open(disk, self.dir, self.id))
+        Reopened(Log::open(disk, self.dir, self.id, self.how))
     }
 }
 
@@ -101,12 +98,12 @@ impl Replica {
     /// A log to open with no lock held, once that is safe and due.
     pub fn take_reopen(&mut self, now: Now) -> Option<Reopen> {
         let (fault, state) = (self.fault.as_mut()?, &self.assignment.state);
-        let (is_safe, repair) = match fault.stage {
-            Stage::Stopped { found_in } => (is_heard(found_in, self.node, state), false),
-            Stage::Damaged { .. } => (state.leader.is_some(), true),
+        let (is_safe, keep_damage) = match fault.stage {
+            Stage::Stopped { found_in } => (is_heard(found_in, self.node, state), true),
+            Stage::Damaged { .. } => (state.leader.is_some(), false),
         };
         fault.reopen_at.take_if(|due| is_safe && *due <= now.moment && self.working_since.is_none())?;
-        Some(Reopen { id: self.id, dir: self.log.dir().to_owned(), verify: fault.verify, repair })
+        Some(Reopen { id: self.id, dir: self.log.dir().to_owned(), how: Opening { verify: fault.verify, keep_damage } })
     }
 
     pub fn finish_reopen(&mut self, Reopened(opened): Reopened, now: Now) {
@@ -115,10 +112,11 @@ impl Replica {
             Ok(opened) => opened,
             Err(error) => return self.stop(&error, now),
         };
+        let known = self.known_watermark();
         let offered = std::mem::replace(&mut self.log, log).end();
         let Some(fault) = self.fault.take() else { return };
         match fault.stage {
-            Stage::Stopped { .. } => self.note_recovery(recovery, fault.verify, now),
+            Stage::Stopped { .. } => self.note_recovery(recovery, fault.verify, known, now),
             // It may have been elected on the strength of what it offered.
             Stage::Damaged { .. } if self.log.end() < offered => {
                 self.stop(&StorageError::Refused { problem: "more of the log was lost".to_owned() }, now);
@@ -135,10 +133,11 @@ impl Replica {
         self.take_up_assignment(now);
     }
 
-    pub(crate) fn note_recovery(&mut self, recovery: Recovery, verified: bool, now: Now) {
+    /// `known` is the watermark before the log was opened, which the checkpoint may trail.
+    pub(crate) fn note_recovery(&mut self, recovery: Recovery, verified: bool, known: Offset, now: Now) {
         let Some(cause) = recovery.damage else { return };
         tracing::error!(partition = %self.assignment.label, "the log is damaged, and needs a peer to repair it: {cause}");
-        let stage = Stage::Damaged { watermark: self.log.high_watermark() }; // SHIM
+        let stage = Stage::Damaged { watermark: recovery.stored_watermark.max(known) };
         self.fault = Some(Fault { cause, stage, verify: verified, reopen_at: Some(now.moment) });
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use skidway_model::{Error, ErrorCode, Moment, NodeId, Now, PartitionId};
+use skidway_model::{Error, ErrorCode, Moment, NodeId, Now, Offset, PartitionId};
 use skidway_storage::{Done, Log, Work};
 
 use crate::fault::{Fault, Repairs};
@@ -77,7 +77,7 @@ impl Replica {
             next_checkpoint: now.moment.plus(stagger),
         };
         match recovery {
-            Ok(recovery) => replica.note_recovery(recovery, false, now),
+            Ok(recovery) => replica.note_recovery(recovery, false, Offset(0), now),
             Err(error) => replica.stop(&error, now),
         }
         replica.take_up_assignment(now);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use skidway_model::PartitionId;
 use skidway_model::control::{CleanShutdown, LogEnd};
-use skidway_storage::{CleanMarker, Disk, Log, Recovery, StorageError, list_logs};
+use skidway_storage::{CleanMarker, Disk, Log, Opening, Recovery, StorageError, list_logs};
 
 /// The logs found at start that no replica has taken yet.
 pub struct StoredLogs {
@@ -32,7 +32,7 @@ impl StoredLogs {
         let marker = CleanMarker::take(&**disk, data_dir)?;
         let mut found = BTreeMap::new();
         for (id, dir) in list_logs(&**disk, logs_dir)? {
-            let stored = match Log::open(disk, dir.clone(), id) {
+            let stored = match Log::open(disk, dir.clone(), id, Opening { verify: false, keep_damage: true }) {
                 Ok((log, recovery)) => StoredLog { log, recovery: Ok(recovery) },
                 Err(error) if error.is_newer_format() => return Err(error),
                 Err(error) => StoredLog { log: Log::create(disk, dir, id), recovery: Err(error) },

@@ -19,10 +19,7 @@ impl Replica {
     pub(crate) fn skip_to_trim(&mut self) -> bool {
         let furthest = self.assignment.trims.iter().map(|trim| trim.before).max();
         let Some(before) = furthest.filter(|before| *before > self.log.end_offset()) else { return false };
-        self.log.restart({
-            let _ = before;
-            RestartPoint::default()
-        } /* SHIM */);
+        self.log.restart(RestartPoint::bare(before));
         true
     }
 

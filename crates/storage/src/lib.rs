@@ -39,7 +39,7 @@ pub use history::{Appended, MAX_PRODUCERS, PRODUCER_EXPIRY, RestartPoint, Sequen
 pub use layout::{list_logs, log_dir, remove_log};
 pub use log::{Log, Read};
 pub use plan::{ReadPlan, RestartPlan, ScrubPlan, TimeMatch, TimePlan};
-pub use recovery::Recovery;
+pub use recovery::{Opening, Recovery};
 pub use scheduler::Scheduler;
 pub use segment::Segment;
 pub use sim::SimDisk;

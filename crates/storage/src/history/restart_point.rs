@@ -19,6 +19,11 @@ pub struct RestartPoint {
 }
 
 impl RestartPoint {
+    /// A point with no history, for a log that skips ahead.
+    pub fn bare(offset: Offset) -> Self {
+        Self { offset, history: Arc::default() }
+    }
+
     pub fn offset(&self) -> Offset {
         self.offset
     }

@@ -26,7 +26,7 @@ use crate::disk::Disk;
 use crate::error::Result;
 use crate::history::History;
 use crate::layout::Home;
-use crate::recovery::{self, Depth, Recovery};
+use crate::recovery::{self, Opening, Recovery};
 use crate::segment::{Header, Segment, Waypoint, index};
 use crate::work::Writer;
 use cache::Cache;
@@ -75,26 +75,19 @@ impl Log {
 
     /// Recovers the log in `dir`, or creates it if there is no such directory. Blocks. The log may have work at once.
     ///
-    /// Damage is no error: the intact prefix is kept, and [`Recovery::damage`] tells of it. Closed segments are trusted
-    /// if their headers, sizes and indexes agree, and so is the active one as far as it reached when last closed.
-    pub fn open(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId) -> Result<(Self, Recovery)> {
-        Self::recover(disk, dir, partition, Depth::Quick)
-    }
-
-    /// As [`Self::open`], but checks every byte.
-    pub fn open_verifying(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId) -> Result<(Self, Recovery)> {
-        Self::recover(disk, dir, partition, Depth::EveryByte)
-    }
-
-    fn recover(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId, depth: Depth) -> Result<(Self, Recovery)> {
+    /// Damage is no error: the log ends with its intact prefix, and [`Recovery::damage`] tells of it.
+    pub fn open(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId, how: Opening) -> Result<(Self, Recovery)> {
         let home = Home { disk: disk.clone(), dir: dir.as_path().into(), partition };
-        let Some(found) = recovery::recover(&home, depth)? else {
+        let Some(found) = recovery::recover(&home, how)? else {
             return Ok((Self::create(disk, dir, partition), Recovery::default()));
         };
         let mut log = Self::assemble(home, found.closed, found.tip, found.writer);
         // A crash may have come between storing the start offset and replacing an active segment wholly below it.
         log.drop_below_start();
         log.start_time = log.start_probe().and_then(|probe| probe.run());
+        if how.keep_damage && found.report.damage.is_some() {
+            log.queue.shut();
+        }
         Ok((log, found.report))
     }
 

@@ -57,6 +57,11 @@ impl Queue {
         self.push(step);
     }
 
+    /// Gives up the files for good.
+    pub fn shut(&mut self) {
+        self.files = Files::Failed;
+    }
+
     pub fn doom(&mut self, base_offset: Offset) {
         self.doomed.push(base_offset);
     }

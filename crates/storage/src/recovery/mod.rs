@@ -27,6 +27,8 @@ use stored_checkpoint::StoredCheckpoint;
 pub struct Recovery {
     /// Set if something that had been synced is lost. The log may then lack committed records (R15).
     pub damage: Option<String>,
+    /// The watermark in the checkpoint. After damage it can lie beyond the log's end.
+    pub stored_watermark: Offset,
     /// How much was cut from the end, as a torn tail or behind damage.
     pub cut_bytes: u64,
     /// How much of the segments had to be read.
@@ -43,9 +45,19 @@ impl Recovery {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Depth {
+enum Depth {
     Quick,
     EveryByte,
+}
+
+/// How to open a log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Opening {
+    /// Check every byte. Otherwise closed segments are trusted if their headers, sizes and indexes agree, and so is the
+    /// active one as far as it reached when last closed.
+    pub verify: bool,
+    /// Leave a damaged log's files as they are. The log then describes its intact prefix, and stores nothing.
+    pub keep_damage: bool,
 }
 
 pub(crate) struct Recovered {
@@ -56,7 +68,8 @@ pub(crate) struct Recovered {
 }
 
 /// `None` if the log has no directory.
-pub(crate) fn recover(home: &Home, depth: Depth) -> Result<Option<Recovered>> {
+pub(crate) fn recover(home: &Home, opening: Opening) -> Result<Option<Recovered>> {
+    let depth = if opening.verify { Depth::EveryByte } else { Depth::Quick };
     let Some(entries) = if_present(home.disk.list(&home.dir))? else { return Ok(None) };
     refuse_newer(home, &entries)?;
     // A process that crashed may have left names that are visible but not durable.
@@ -65,7 +78,13 @@ pub(crate) fn recover(home: &Home, depth: Depth) -> Result<Option<Recovered>> {
     let mut report = Recovery::default();
     let mut stored = StoredCheckpoint::load(home, &mut report)?;
     resume_restart(home, &mut stored, &mut report)?;
-    let prefix = match Prefix::find(home, stored.checkpoint(), depth, &mut report)? {
+    let checkpoint = stored.checkpoint().unwrap_or_default();
+    report.stored_watermark = checkpoint.high_watermark;
+    let found = Prefix::find(home, stored.checkpoint(), depth, &mut report)?;
+    if opening.keep_damage && report.damage.is_some() {
+        return Ok(Some(describe(home, found, checkpoint, report)));
+    }
+    let prefix = match found {
         Some(prefix) => prefix,
         None => {
             begin_restart(home, &Header::begin(home.partition, Offset(0), &History::default()).1)?;
@@ -77,6 +96,24 @@ pub(crate) fn recover(home: &Home, depth: Depth) -> Result<Option<Recovered>> {
     let slot = keep_only(home, &prefix, stored)?;
     let writer = Writer::recovered(home.clone(), &prefix.tip.segment, slot, prefix.waypoint);
     Ok(Some(Recovered { closed: prefix.closed, tip: prefix.tip, writer, report }))
+}
+
+/// The intact prefix, as repairing the log would leave it.
+fn describe(home: &Home, prefix: Option<Prefix>, checkpoint: Checkpoint, report: Recovery) -> Recovered {
+    let nothing = || {
+        let history = History::default();
+        (Vec::new(), Waypoint { segment: Header::begin(home.partition, Offset(0), &history).0, history })
+    };
+    let (closed, tip) = prefix.map_or_else(nothing, |prefix| (prefix.closed, prefix.tip));
+    let mut slot = Slot::blank(home.partition);
+    slot.checkpoint = within(checkpoint, closed.first().unwrap_or(&tip.segment).base_offset, tip.segment.end_offset);
+    Recovered { writer: Writer::recovered(home.clone(), &tip.segment, slot, None), closed, tip, report }
+}
+
+/// The checkpoint of a log of which only `base..end` is left.
+fn within(old: Checkpoint, base: Offset, end: Offset) -> Checkpoint {
+    let start_offset = old.start_offset.max(base);
+    Checkpoint { start_offset, high_watermark: old.high_watermark.max(start_offset), ..old }.up_to(end)
 }
 
 /// Damage is left for later, and so only a newer format or a failing disk is an error here.
@@ -136,8 +173,5 @@ fn keep_only(home: &Home, prefix: &Prefix, mut stored: StoredCheckpoint) -> Resu
     if !prefix.is_untouched {
         cut_segment(home, active, &prefix.entries)?;
     }
-    let old = stored.checkpoint().unwrap_or_default();
-    let start_offset = old.start_offset.max(base);
-    let high_watermark = old.high_watermark.max(start_offset);
-    stored.store(home, Checkpoint { start_offset, high_watermark, ..old }.up_to(active.end_offset))
+    stored.store(home, within(stored.checkpoint().unwrap_or_default(), base, active.end_offset))
 }

@@ -4,7 +4,7 @@ use skidway_model::control::LogEnd;
 use skidway_model::{LeaderEpoch, Offset, OrderId};
 
 use super::rig::{END, Rig, read, read_until_error};
-use crate::{Result, layout};
+use crate::{Log, Opening, Result, layout};
 
 fn scrub(rig: &Rig) -> Result<Offset> {
     let mut from = Offset(0);
@@ -111,6 +111,22 @@ fn r15_rot_in_a_closed_segment_is_found_on_a_read_and_cut_by_a_verifying_open() 
     assert_eq!((served.len(), error.unwrap().is_damage()), (6, true));
     assert!(rig.reopen_verifying().damage.unwrap().contains("00000000000000000008.log is damaged at byte"));
     assert_eq!(rig.log.end(), LogEnd { last_epoch: Some(LeaderEpoch(1)), offset: Offset(12) });
+}
+
+#[test]
+fn r15_damage_can_be_described_without_cutting_what_lies_behind_it() {
+    let mut rig = Rig::with_three_segments();
+    rig.commit();
+    rig.close();
+    rig.sim.flip_bit(&rig.segment(8), 60_000 * 8);
+    let files = rig.contents();
+    let how = Opening { verify: true, keep_damage: true };
+    let (mut kept, recovery) = Log::open(&rig.disk, rig.dir.clone(), rig.log.partition(), how).unwrap();
+    kept.roll();
+    assert!(recovery.damage.is_some() && kept.take_work().is_none());
+    assert_eq!((recovery.stored_watermark, rig.contents() == files), (END, true));
+    rig.reopen_verifying();
+    assert_eq!(kept.end(), rig.log.end());
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn the_scheduler_stores_more_logs_than_it_has_threads() {
     let logs = list_logs(&OsDisk, &data.logs_dir()).unwrap();
     assert!(logs.iter().map(|(partition, _)| partition.index).eq(0..20));
     for (partition, dir) in logs {
-        let (log, recovery) = Log::open(&disk, dir.clone(), partition).unwrap();
+        let (log, recovery) = Log::open(&disk, dir.clone(), partition, crate::Opening::default()).unwrap();
         let (frames, error) = read_until_error(&log);
         assert_eq!((recovery.damage, frames.len(), error), (None, 3, None));
         remove_log(&OsDisk, &dir).unwrap();

@@ -126,7 +126,7 @@ impl Rig {
     }
 
     pub fn try_reopen(&mut self) -> Result<Recovery> {
-        let (log, recovery) = Log::open(&self.disk, self.dir.clone(), PARTITION)?;
+        let (log, recovery) = Log::open(&self.disk, self.dir.clone(), PARTITION, crate::Opening::default())?;
         self.log = log;
         Ok(recovery)
     }
@@ -136,7 +136,9 @@ impl Rig {
     }
 
     pub fn reopen_verifying(&mut self) -> Recovery {
-        let (log, recovery) = Log::open_verifying(&self.disk, self.dir.clone(), PARTITION).unwrap();
+        let (log, recovery) =
+            Log::open(&self.disk, self.dir.clone(), PARTITION, crate::Opening { verify: true, keep_damage: false })
+                .unwrap();
         self.log = log;
         recovery
     }
