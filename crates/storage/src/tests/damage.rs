@@ -124,7 +124,7 @@ fn r15_damage_can_be_described_without_cutting_what_lies_behind_it() {
     let (mut kept, recovery) = Log::open(&rig.disk, rig.dir.clone(), rig.log.partition(), how).unwrap();
     kept.roll();
     assert!(recovery.damage.is_some() && kept.take_work().is_none());
-    assert_eq!((recovery.stored_watermark, rig.contents() == files), (END, true));
+    assert_eq!((recovery.stored_watermark, rig.contents() == files), (rig.log.end_offset(), true));
     rig.reopen_verifying();
     assert_eq!(kept.end(), rig.log.end());
 }
