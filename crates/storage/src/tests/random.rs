@@ -20,7 +20,9 @@ fn change() -> impl Strategy<Value = Op> {
     let size = prop_oneof![0..200usize, 5_000..20_000usize];
     let append = (1..4usize, size, proptest::option::of(0..2i64), 0..50i64);
     prop_oneof![
-        14 => append.prop_map(|(records, value_bytes, producer, age)| Op::Append { records, value_bytes, producer, age }),
+        14 => append.prop_map(|(records, value_bytes, producer, age)| {
+            Op::Append { records, value_bytes, producer, age }
+        }),
         2 => Just(Op::NewEpoch),
         2 => Just(Op::Roll),
         3 => (128..=255u8).prop_map(Op::Commit),
@@ -99,7 +101,8 @@ proptest! {
         // Without its checkpoint a log cannot know that its first segments are gone, but it reports that loss.
         let first = rig.log.base_offset().0 as usize / 2;
         prop_assert!(written[first..].starts_with(&served));
-        prop_assert!(served == written || quick.damage.is_some() || error.as_ref().is_some_and(|error| error.is_damage()));
+        let read_found_damage = error.is_some_and(|error| error.is_damage());
+        prop_assert!(served == written || quick.damage.is_some() || read_found_damage);
         prop_assert!(served == written || !faults.is_empty());
 
         let thorough = rig.reopen_verifying();
