@@ -10,12 +10,12 @@ mod cluster;
 mod consume;
 mod log;
 mod options;
-mod output;
+pub mod output;
 mod partition;
 mod produce;
 mod records;
 mod settings;
-mod terminal;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod topic;

@@ -1,6 +1,6 @@
 //! The values that the benchmark writes: windows onto one pool of random bytes, so making one costs nothing.
 
-/// Above a full batch, so that a codec finds no repeats, and prime, so that as many values in a row all begin elsewhere.
+/// Above a full batch, so that a codec finds no repeats. Prime, so that this many values in a row all differ.
 const PERIOD_BYTES: u64 = 2_097_143;
 
 pub struct Payload {

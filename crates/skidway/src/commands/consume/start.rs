@@ -4,6 +4,8 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use skidway_client::Start;
 
+use crate::commands::records::LOOKS_LIKE_SECONDS;
+
 pub fn parse_start(text: &str) -> Result<Start, String> {
     let number = |digits: &str| {
         digits.parse().map_err(|_| "write start, end, an offset, -N for the last N records, or @TIME".to_owned())
@@ -21,9 +23,11 @@ pub fn parse_start(text: &str) -> Result<Start, String> {
 
 fn parse_time(text: &str) -> Result<i64, String> {
     if let Ok(number) = text.parse::<i64>() {
-        // Taken as milliseconds these are days of January 1970, and every record would match without a word.
+        // Taken as milliseconds these are days of early 1970, and every record would match without a word.
         return match number {
-            1_000_000_000..10_000_000_000 => Err(format!("{number} looks like seconds; write @{number}000")),
+            _ if LOOKS_LIKE_SECONDS.contains(&number) => {
+                Err(format!("{number} looks like seconds; write @{number}000"))
+            }
             ..0 => Err("the time is before 1970".to_owned()),
             _ => Ok(number),
         };

@@ -8,12 +8,14 @@ use skidway_client::{Delivery, ErrorCode, Header, Producer, Record};
 use super::lines::{self, Blocks, Fault};
 use super::receipts::ReceiptSender;
 use super::{Flags, Input, Source};
-use crate::commands::records::json_input;
+use crate::commands::records::{LOOKS_LIKE_SECONDS, json_input};
 
 /// JSON spells a control character in six bytes.
 const JSON_BYTES_PER_BYTE: usize = 6;
 /// For the field names of a record with as many headers as there can be.
 const JSON_SLACK_BYTES: usize = 2 << 20;
+/// The default of `message.timestamp.after.max.ms`.
+const USUAL_FUTURE_LIMIT_MS: i64 = 3_600_000;
 
 pub struct Feeder {
     flags: Flags,
@@ -22,13 +24,14 @@ pub struct Feeder {
     producer: Producer,
     receipts: ReceiptSender,
     lines_read: u64,
+    has_tried_odd_timestamp: bool,
 }
 
 impl Feeder {
     pub fn new(flags: Flags, producer: Producer, receipts: ReceiptSender) -> Self {
         let headers = flags.header.iter().map(|(name, value)| Header::new(name, value.clone())).collect();
         let separator = flags.key_separator.as_ref().map(|separator| Finder::new(separator).into_owned());
-        Self { flags, headers, separator, producer, receipts, lines_read: 0 }
+        Self { flags, headers, separator, producer, receipts, lines_read: 0, has_tried_odd_timestamp: false }
     }
 
     /// Sends the whole input, or stops at the first line that cannot be sent.
@@ -81,7 +84,14 @@ impl Feeder {
         Ok(self.producer.blocking_send(record)?)
     }
 
-    fn send_json(&self, mut json: json_input::JsonRecord) -> Result<Delivery> {
+    fn send_json(&mut self, mut json: json_input::JsonRecord) -> Result<Delivery> {
+        // Only the broker can judge a timestamp, and it refuses a whole batch for one. So the first that it may well
+        // refuse begins a batch: the lines before it are then delivered, and the error names its line.
+        if !self.has_tried_odd_timestamp && json.timestamp.is_some_and(is_odd) {
+            self.has_tried_odd_timestamp = true;
+            self.receipts.flush();
+            futures::executor::block_on(self.producer.flush())?;
+        }
         json.headers.extend_from_slice(&self.headers);
         let record = Record::from_parts(json.key.as_deref().or(self.fixed_key()), json.value.as_deref())
             .headers(&json.headers)
@@ -96,4 +106,9 @@ impl Feeder {
     fn fixed_key(&self) -> Option<&[u8]> {
         self.flags.key.as_deref().map(str::as_bytes)
     }
+}
+
+fn is_odd(timestamp: i64) -> bool {
+    LOOKS_LIKE_SECONDS.contains(&timestamp)
+        || timestamp > jiff::Timestamp::now().as_millisecond() + USUAL_FUTURE_LIMIT_MS
 }

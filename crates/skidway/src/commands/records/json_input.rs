@@ -105,7 +105,12 @@ impl Fields {
 
     fn integer<T: TryFrom<i64>>(&mut self, name: &str, expected: &str) -> Result<Option<T>> {
         let value = self.take(name);
-        let number = value.as_i64().and_then(|number| T::try_from(number).ok());
+        // Data frames write whole numbers as 7.0, and protobuf's JSON writes them as "7".
+        let spelled = || {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            text.strip_suffix(".0").unwrap_or(&text).parse().ok()
+        };
+        let number = value.as_i64().or_else(spelled).and_then(|number| T::try_from(number).ok());
         if number.is_none() && !value.is_null() { Err(mistyped(name, &value, expected)) } else { Ok(number) }
     }
 
@@ -160,6 +165,12 @@ mod tests {
         assert_eq!(parse("\u{feff} {\"value\": \"v\"} \r".as_bytes()).unwrap(), Some(record));
         let nulls = br#"{"value": null, "key": null, "headers": null, "timestamp": null, "partition": null}"#;
         assert_eq!(parse(nulls).unwrap(), Some(JsonRecord::default()));
+    }
+
+    #[test]
+    fn whole_numbers_may_be_spelled_as_other_tools_do() {
+        let record = parse(br#"{"value": "v", "timestamp": 1767225600000.0, "partition": "2"}"#).unwrap().unwrap();
+        assert_eq!((record.timestamp, record.partition), (Some(1_767_225_600_000), Some(2)));
     }
 
     #[test]

@@ -8,6 +8,9 @@ pub use json_output::write_json_line;
 use skidway_record::Header;
 pub use template::Template;
 
+/// Timestamps that are days of early 1970 as milliseconds, and recent as seconds.
+pub const LOOKS_LIKE_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+
 /// A stored record about to be printed.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
