@@ -69,6 +69,8 @@ impl Controller {
             format!("controller {id} is in no cluster yet; a new one is founded once all its controllers are up")
         } else if self.node.role() == (Role::Standby { leader: None }) {
             return Err(self.node.not_active());
+        } else if !self.node.quorum.status().controllers.iter().any(|member| member.id == id && member.voter) {
+            format!("controller {id} is being rebuilt from the others, and has no vote yet")
         } else {
             return Ok(());
         };

@@ -60,7 +60,8 @@ fn brokers(nodes: &[NodeId]) -> String {
 
 fn absent_controllers(quorum: &DescribeQuorumResponse) -> impl Iterator<Item = Finding> {
     quorum.controllers.iter().filter(|controller| controller.up == Some(false)).map(|controller| {
-        let message = format!("controller {} at {} is down", controller.id, controller.address);
+        let message =
+            format!("controller {} at {} is down, or is still being rebuilt", controller.id, controller.address);
         finding("controller_down", message, &[NodeId(controller.id)])
     })
 }

@@ -90,7 +90,7 @@ async fn describe_quorum(node: &Node, request: DescribeQuorumRequest) -> Result<
     let controllers = node.quorum.status().controllers.into_iter().map(|controller| v1::ControllerDescription {
         id: controller.id.0,
         address: controller.address,
-        up: Some(controller.reachable == Some(true)),
+        up: Some(controller.voter && controller.reachable == Some(true)),
     });
     Ok(DescribeQuorumResponse {
         active_controller: node.id.0,
