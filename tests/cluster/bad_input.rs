@@ -131,7 +131,7 @@ fn a_wrong_configuration_is_refused_before_anything_is_created() {
 }
 
 #[test]
-fn r17_a_port_or_a_directory_in_use_refuses() {
+fn r17_a_port_or_a_directory_in_use_is_refused() {
     let mut fixture = Fixture::with(1, 1, &[]);
     fixture.run("topic create orders -r 1").ok();
     fixture.run_with_input("produce orders", b"kept\n").ok();

@@ -6,6 +6,7 @@ mod failover;
 mod harness;
 mod min_insync;
 mod records;
+mod repair;
 mod retention;
 mod serve;
 mod topics;

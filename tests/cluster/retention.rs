@@ -29,7 +29,7 @@ fn size_and_idle_time_delete_the_same_records_on_every_replica() {
     write(88..104); // 3.2 MiB
     fixture.wait_for_replicas("sized", 32, 104);
 
-    fixture.run("topic alter sized -c retention.bytes=1MiB --yes").ok();
+    fixture.run("topic alter sized -c retention.bytes=1MiB").ok();
     fixture.wait_for_replicas("sized", 64, 104);
 }
 

@@ -15,6 +15,8 @@ need_engine() {
     has_engine && return
     PATH=$PATH:/usr/sbin:/sbin
     need_debian dockerd docker.io iptables
+    # Installing it may have started it.
+    has_engine && return
     engine_files=$1/dockerd
     # The containers need only each other's names, so no look-up is passed on to the machine's own name server.
     as_root dockerd --pidfile "$engine_files.pid" --dns 127.0.0.1 >"$engine_files.log" 2>&1 &

@@ -176,8 +176,7 @@ impl Fixture {
         let dumps: Vec<_> = brokers
             .map(|node| {
                 Process::spawn(skidway("log verify").arg(node.data_dir())).finish().ok();
-                let replica = node.data_dir().join("logs").read_dir().unwrap().flatten().find(|e| e.path().is_dir());
-                Process::spawn(skidway("log dump --records --format json").arg(replica.unwrap().path())).finish().ok()
+                Process::spawn(skidway("log dump --records --comparable").arg(node.data_dir())).finish().ok()
             })
             .collect();
         assert!(line_count(&dumps[0]) >= records, "the dump lacks records");
