@@ -12,7 +12,10 @@ use crate::harness::{Process, Turn, skidway};
 const STRANDING_SEED: u64 = 1;
 
 fn chaos(words: &str, files: &TempDir) -> Process {
-    Process::spawn(skidway(&format!("chaos --rate 200 --format json {words}")).env("TMPDIR", files.path()))
+    let mut command = skidway(&format!("chaos --rate 200 --format json {words}"));
+    // A busy machine must not add faults of its own.
+    let timers = [("SKIDWAY_BROKER_SESSION_TIMEOUT_MS", "60s"), ("SKIDWAY_REPLICA_LAG_TIME_MAX_MS", "60s")];
+    Process::spawn(command.envs(timers).env("TMPDIR", files.path()))
 }
 
 fn faults(verdict: &Value) -> Vec<&str> {

@@ -1,5 +1,6 @@
 //! The `skidway` binary: the commands that run nodes, and the command-line client.
 
+mod chaos;
 mod commands;
 mod dev;
 mod serve;
@@ -31,6 +32,8 @@ enum Command {
     Dev(dev::Flags),
     /// Run one node: a broker, a controller or both
     Serve(Box<serve::Flags>),
+    /// Attack a cluster under load, and check that no acknowledged record is lost
+    Chaos(chaos::Flags),
     /// Exit 0 if a node is ready
     #[command(hide = true)]
     Probe(serve::probe::Flags),
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
     match cli.command {
         Command::Dev(flags) => dev::run(flags),
         Command::Serve(flags) => serve::run(&flags),
+        Command::Chaos(flags) => chaos::run(&flags),
         Command::Probe(flags) => serve::probe::run(&flags),
         Command::Client(command) => commands::run(command, cli.options),
     }
