@@ -1,0 +1,228 @@
+//! Brokers and a controller, wired as the real ones are, but with every wait turned into an [`Event`].
+//!
+//! Nothing happens by itself. A driver moves the clock, calls the ticks, and takes the events from
+//! [`Cluster::outbox`] to perform them in any order, or to lose them.
+
+mod broker;
+mod controller;
+mod damage;
+mod disk;
+mod event;
+mod process;
+mod requests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use skidway_decisions::{Command, NewTopic, SettingsEdit};
+use skidway_model::metadata::{Metadata, PartitionState};
+use skidway_model::{DirectoryId, Moment, NodeId, Now, PartitionId, Timestamp, TopicId};
+use skidway_replica::Replica;
+use skidway_storage::SimDisk;
+
+pub use damage::Harm;
+pub use event::{Action, CONTROLLER, Event, Job, Message, Pid, Reader};
+pub use process::Death;
+pub use requests::{Answer, Attempt, batch};
+
+use crate::counters::{Counter, Counters};
+use crate::oracle::{Oracle, Promise};
+use controller::Controller;
+use process::Process;
+
+const TOPIC: &str = "orders";
+const TOPIC_ID: TopicId = TopicId::from_u128(1);
+
+/// The wall clock at the start, in 2030.
+const WALL_ORIGIN_MS: i64 = 1_900_000_000_000;
+
+pub type Settings = BTreeMap<String, String>;
+
+pub fn settings<V: ToString>(pairs: &[(&str, V)]) -> Settings {
+    pairs.iter().map(|(name, value)| ((*name).to_owned(), value.to_string())).collect()
+}
+
+pub const fn partition(index: u32) -> PartitionId {
+    PartitionId { topic: TOPIC_ID, index }
+}
+
+/// The command that changes the topic's settings.
+pub fn alter(set: Settings) -> Command {
+    Command::AlterTopic { name: TOPIC.to_owned(), edit: SettingsEdit { set, ..SettingsEdit::default() } }
+}
+
+/// A cluster with one topic.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub brokers: u32,
+    pub partitions: u32,
+    pub replicas: u32,
+    pub cluster: Settings,
+    pub topic: Settings,
+    /// Stands in for `segment.bytes`, whose least value would need far more data for as many rolls.
+    pub segment_bytes: u64,
+    /// The most that one reply carries, besides its first batch.
+    pub reply_bytes: usize,
+    pub promise: Promise,
+}
+
+impl Config {
+    pub fn create_topic(&self) -> Command {
+        Command::CreateTopic(NewTopic {
+            id: TOPIC_ID,
+            name: TOPIC.to_owned(),
+            partitions: Some(self.partitions),
+            replicas: Some(self.replicas),
+            settings: self.topic.clone(),
+            if_not_exists: true,
+            dry_run: false,
+        })
+    }
+}
+
+/// A broker's machine, which outlasts its processes.
+pub struct Machine {
+    pub disk: SimDisk,
+    /// How far its wall clock is off.
+    pub skew_ms: i64,
+    /// Its free space is below `storage.min.free.bytes`.
+    pub full: bool,
+    /// What it means when the disk reaches the point set with [`SimDisk::crash_after`].
+    pub armed: Death,
+    pub directory: DirectoryId,
+    process: Option<Process>,
+}
+
+pub struct Cluster {
+    pub config: Config,
+    pub now: Moment,
+    /// What has been set in motion since the driver last looked.
+    pub outbox: Vec<Event>,
+    /// For the clients.
+    pub answers: Vec<Answer>,
+    pub counters: Counters,
+    pub oracle: Oracle,
+    /// Whether to print every step.
+    pub tracing: bool,
+    machines: BTreeMap<NodeId, Machine>,
+    controller: Controller,
+    /// The source of process, directory and attempt ids.
+    last_id: u64,
+    digest: DefaultHasher,
+}
+
+impl Cluster {
+    /// The brokers are numbered from 1, and are not started.
+    pub fn new(config: Config, disk_seed: u64) -> Self {
+        let machine = |node: u32| Machine {
+            disk: SimDisk::new(disk_seed.wrapping_add(node.into())),
+            skew_ms: 0,
+            full: false,
+            armed: Death::Crash,
+            directory: DirectoryId::from_u128(0),
+            process: None,
+        };
+        Self {
+            now: Moment(0),
+            outbox: Vec::new(),
+            answers: Vec::new(),
+            counters: Counters::default(),
+            oracle: Oracle::new(config.promise),
+            tracing: false,
+            machines: (1..=config.brokers).map(|node| (NodeId(node), machine(node))).collect(),
+            controller: Controller::new(&config.cluster),
+            last_id: 0,
+            digest: DefaultHasher::new(),
+            config,
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (1..=self.config.brokers).map(NodeId)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = PartitionId> + use<> {
+        (0..self.config.partitions).map(partition)
+    }
+
+    pub fn machine(&mut self, node: NodeId) -> &mut Machine {
+        self.machines.get_mut(&node).expect("every broker has a machine")
+    }
+
+    /// What the metadata log has committed.
+    pub fn metadata(&self) -> &Arc<Metadata> {
+        &self.controller.committed
+    }
+
+    pub fn state(&self, id: PartitionId) -> Option<&PartitionState> {
+        self.metadata().partition(id)
+    }
+
+    pub fn replica(&self, node: NodeId, id: PartitionId) -> Option<&Replica> {
+        Some(&self.machines[&node].process.as_ref()?.slots.get(&id)?.replica)
+    }
+
+    pub fn is_running(&self, node: NodeId) -> bool {
+        self.machines[&node].process.is_some()
+    }
+
+    /// The clocks as a broker reads them.
+    pub fn clock(&self, node: NodeId) -> Now {
+        let wall = WALL_ORIGIN_MS + self.now.0.cast_signed() + self.machines[&node].skew_ms;
+        Now { moment: self.now, wall: Timestamp(wall) }
+    }
+
+    /// Sums up every step so far. Two runs that differ anywhere differ in this.
+    pub fn digest(&self) -> u64 {
+        self.digest.finish()
+    }
+
+    pub fn perform(&mut self, event: Event) {
+        self.counters.count(Counter::Event);
+        (self.now, event.from, event.to).hash(&mut self.digest);
+        self.trace(format_args!("{event}"));
+        match event.action {
+            Action::Commit { term, change } => self.commit(term, &change),
+            Action::Disconnect => self.break_stream(event.from, event.to),
+            Action::Disk(id, job) => self.run_job(event.to, event.pid, id, *job),
+            Action::Message(message) if event.to == CONTROLLER => self.tell_controller(event.from, event.pid, message),
+            Action::Message(_) => self.receive(event),
+        }
+    }
+
+    pub fn trace(&self, step: fmt::Arguments<'_>) {
+        if self.tracing {
+            println!("{:>6} {step}", self.now.0);
+        }
+    }
+
+    /// Demands the fifth invariant: says what is not yet as it must be once faults have stopped.
+    pub fn check_converged(&self) -> Result<(), String> {
+        if let Some(order) = self.metadata().orders.values().next() {
+            return Err(format!("{order:?} is not carried out"));
+        }
+        for id in self.partitions() {
+            let state = self.state(id).ok_or("the topic does not exist")?;
+            let slot = |node: &NodeId| self.machines[node].process.as_ref()?.slots.get(&id);
+            let slots: Option<Vec<_>> = state.replicas.iter().map(slot).collect();
+            let slots = slots.ok_or_else(|| format!("p{} has a replica that is not running", id.index))?;
+            if slots.iter().any(|slot| !slot.waiting.is_empty()) {
+                return Err(format!("p{} has a write that is not answered", id.index));
+            }
+            let replicas: Vec<_> = slots.iter().map(|slot| &slot.replica).collect();
+            self.oracle.check_converged(state, &replicas).map_err(|fault| format!("p{}: {fault}", id.index))?;
+        }
+        Ok(())
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn send(&mut self, from: NodeId, to: NodeId, pid: Pid, message: Message) {
+        self.outbox.push(Event { from, to, pid, action: Action::Message(message) });
+    }
+}

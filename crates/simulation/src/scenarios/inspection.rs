@@ -1,0 +1,92 @@
+//! What a script can ask of its cluster.
+
+use skidway_model::metadata::PartitionState;
+use skidway_model::{Error, LeaderEpoch, NodeId, Offset, Result};
+use skidway_replica::{ReadRequest, Records, Replica};
+use skidway_storage::Frame;
+
+use super::script::{P, Script, Sent};
+use crate::Counter;
+use crate::cluster::Reader;
+use crate::oracle::frames_from;
+
+fn values(frames: impl Iterator<Item = Frame>, from: Offset) -> Vec<String> {
+    let records = frames.flat_map(|frame| skidway_record::decode(&frame.batch).unwrap());
+    let wanted = records.filter(|record| record.offset.unsigned_abs() >= from.0);
+    wanted.map(|record| String::from_utf8(record.value.unwrap().to_vec()).unwrap()).collect()
+}
+
+impl Script {
+    /// The partition as the controller has committed it.
+    pub fn state(&self) -> &PartitionState {
+        self.cluster.state(P).unwrap()
+    }
+
+    pub fn leader(&self) -> Option<NodeId> {
+        self.state().leader
+    }
+
+    pub fn isr(&self) -> Vec<NodeId> {
+        self.state().isr.iter().copied().collect()
+    }
+
+    pub fn eligible(&self) -> Vec<NodeId> {
+        self.state().eligible.iter().copied().collect()
+    }
+
+    pub fn candidates(&self) -> Vec<NodeId> {
+        self.state().candidates.iter().copied().collect()
+    }
+
+    pub fn replica(&self, node: NodeId) -> &Replica {
+        self.cluster.replica(node, P).unwrap()
+    }
+
+    pub fn watermark(&self, node: NodeId) -> u64 {
+        self.replica(node).log().high_watermark().0
+    }
+
+    pub fn count(&self, counter: Counter) -> u64 {
+        self.cluster.counters.get(counter)
+    }
+
+    /// The values in a replica's log from its start offset on, committed or not.
+    pub fn stored(&self, node: NodeId) -> Vec<String> {
+        let log = self.replica(node).log();
+        values(frames_from(log, log.start_offset()).unwrap().into_iter(), log.start_offset())
+    }
+
+    /// Where a write was stored, or `None` while it waits.
+    #[track_caller]
+    pub fn acked_at(&self, sent: Sent) -> Option<u64> {
+        self.outcomes.get(&sent).map(|outcome| outcome.as_ref().unwrap().base_offset.0)
+    }
+
+    #[track_caller]
+    pub fn failure(&self, sent: Sent) -> &Error {
+        self.outcomes[&sent].as_ref().unwrap_err()
+    }
+
+    /// One read, by a consumer that has last seen a record of `last_epoch`.
+    pub fn read_from(&mut self, node: NodeId, offset: u64, last_epoch: Option<LeaderEpoch>) -> Result<Vec<String>> {
+        let request =
+            ReadRequest { offset: Some(Offset(offset)), leader_epoch: LeaderEpoch(0), last_epoch, max_bytes: 1 << 20 };
+        self.cluster.read(node, P, Reader { consumer: 0, request });
+        self.settle();
+        let Records { frames, .. } = self.reading.take().expect("the read is answered")?;
+        Ok(values(frames.iter(), Offset(offset)))
+    }
+
+    /// All that a consumer can read from the leader.
+    pub fn readable(&mut self) -> Vec<String> {
+        let leader = self.leader().unwrap();
+        let (start, mut all) = (self.replica(leader).log().start_offset().0, Vec::new());
+        loop {
+            let more = self.read_from(leader, start + all.len() as u64, None).unwrap();
+            if more.is_empty() {
+                return all;
+            }
+            all.extend(more);
+        }
+    }
+}

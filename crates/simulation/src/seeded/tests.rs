@@ -1,0 +1,36 @@
+use super::{replay_command, run};
+use crate::Counters;
+
+/// Names the seed when the code under test panics.
+struct Running(u64);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("seed {} failed; replay it with\n  {}", self.0, replay_command(self.0));
+        }
+    }
+}
+
+#[test]
+fn the_first_seeds_pass_and_meet_every_kind_of_fault_election_and_truncation() {
+    let mut counters = Counters::default();
+    for seed in 0..100 {
+        let _running = Running(seed);
+        let run = run(seed, false);
+        assert_eq!(run.violation, None);
+        counters.add(&run.counters);
+    }
+    assert_eq!(counters.missing(), [], "{counters}");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let replay = |seed| {
+        let run = run(seed, false);
+        (run.digest, run.counters)
+    };
+    let first: Vec<_> = (100..105).map(replay).collect();
+    assert_eq!(first, (100..105).map(replay).collect::<Vec<_>>());
+    assert!(first.windows(2).all(|pair| pair[0].0 != pair[1].0), "the digest must tell runs apart");
+}
