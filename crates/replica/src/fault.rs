@@ -5,14 +5,19 @@
 //! 3. If that finds damage, the files are left alone, since what lies behind the damage may be the last copy. The
 //!    replica offers its intact prefix for an election, and waits.
 //! 4. Once the partition has a leader, the log is cut back to that prefix, and the replica follows like any other.
+//!
+//! A log that has lost its checkpoint does not know where it starts. As a leader it would serve trimmed records, or have
+//! every follower delete first segments that it has lost. So it offers nothing, and is copied afresh unless it is
+//! elected all the same.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use skidway_model::control::LogEnd;
 use skidway_model::metadata::PartitionState;
 use skidway_model::{Moment, NodeId, Now, Offset, PartitionEpoch, PartitionId};
-use skidway_storage::{Disk, Log, Opening, Recovery, StorageError};
+use skidway_storage::{Disk, Log, Opening, Recovery, StorageError, remove_log};
 
 use crate::Replica;
 use crate::replica::Role;
@@ -37,7 +42,7 @@ pub(crate) enum Stage {
     /// The replica last spoke as a sound one in this state.
     Stopped { found_in: PartitionEpoch },
     /// The log in memory is the intact prefix of one whose watermark had reached `watermark`.
-    Damaged { watermark: Offset },
+    Damaged { watermark: Offset, has_lost_start: bool },
 }
 
 /// What outlasts one fault.
@@ -61,6 +66,16 @@ pub struct Reopen {
     id: PartitionId,
     dir: PathBuf,
     how: Opening,
+    without_start: WithoutStart,
+}
+
+/// What to do with a log that has lost its start offset.
+#[derive(Clone, Copy, PartialEq)]
+enum WithoutStart {
+    Keep,
+    Discard,
+    /// It was elected as a log that knows it.
+    Fail,
 }
 
 pub struct Reopened(Result<(Log, Recovery), StorageError>);
@@ -68,7 +83,19 @@ pub struct Reopened(Result<(Log, Recovery), StorageError>);
 impl Reopen {
     /// Blocks on the disk.
     pub fn run(self, disk: &Arc<dyn Disk>) -> Reopened {
-        Reopened(Log::open(disk, self.dir, self.id, self.how))
+        Reopened(self.check_start(disk).and_then(|()| Log::open(disk, self.dir, self.id, self.how)))
+    }
+
+    /// Comes before the repair, whose new checkpoint would make the log look complete.
+    fn check_start(&self, disk: &Arc<dyn Disk>) -> Result<(), StorageError> {
+        let look = || Log::open(disk, self.dir.clone(), self.id, Opening { verify: false, keep_damage: true });
+        if self.without_start == WithoutStart::Keep || !look()?.1.has_lost_start {
+            return Ok(());
+        }
+        match self.without_start {
+            WithoutStart::Discard => remove_log(&**disk, &self.dir),
+            _ => Err(StorageError::damaged(&self.dir, 0, "its checkpoint is lost")),
+        }
     }
 }
 
@@ -89,9 +116,17 @@ impl Replica {
         match self.fault.as_ref().map(|fault| fault.stage) {
             // Damage may have taken the epochs that would show the watermark to be newer than the election. It is
             // better to wait for an operator needlessly than to lose records silently.
-            Some(Stage::Damaged { watermark }) => watermark,
+            Some(Stage::Damaged { watermark, .. }) => watermark,
             _ if self.log.end().last_epoch < unclean_epoch => Offset(0),
             _ => self.log.high_watermark(),
+        }
+    }
+
+    /// The log that this replica stands for in an election (R10).
+    pub(crate) fn offer(&self) -> LogEnd {
+        match self.fault.as_ref().map(|fault| fault.stage) {
+            Some(Stage::Damaged { has_lost_start: true, .. }) => LogEnd::default(),
+            _ => self.log.end(),
         }
     }
 
@@ -102,8 +137,18 @@ impl Replica {
             Stage::Stopped { found_in } => (is_heard(found_in, self.node, state), true),
             Stage::Damaged { .. } => (state.leader.is_some(), false),
         };
+        let without_start = match fault.stage {
+            Stage::Damaged { .. } if state.leader != Some(self.node) => WithoutStart::Discard,
+            Stage::Damaged { has_lost_start: false, .. } => WithoutStart::Fail,
+            _ => WithoutStart::Keep,
+        };
         fault.reopen_at.take_if(|due| is_safe && *due <= now.moment && self.working_since.is_none())?;
-        Some(Reopen { id: self.id, dir: self.log.dir().to_owned(), how: Opening { verify: fault.verify, keep_damage } })
+        Some(Reopen {
+            id: self.id,
+            dir: self.log.dir().to_owned(),
+            how: Opening { verify: fault.verify, keep_damage },
+            without_start,
+        })
     }
 
     pub fn finish_reopen(&mut self, Reopened(opened): Reopened, now: Now) {
@@ -112,8 +157,8 @@ impl Replica {
             Ok(opened) => opened,
             Err(error) => return self.stop(&error, now),
         };
-        let known = self.known_watermark();
-        let offered = std::mem::replace(&mut self.log, log).end();
+        let (known, offered) = (self.known_watermark(), self.offer());
+        self.log = log;
         let Some(fault) = self.fault.take() else { return };
         match fault.stage {
             Stage::Stopped { .. } => self.note_recovery(recovery, fault.verify, known, now),
@@ -137,7 +182,8 @@ impl Replica {
     pub(crate) fn note_recovery(&mut self, recovery: Recovery, verified: bool, known: Offset, now: Now) {
         let Some(cause) = recovery.damage else { return };
         tracing::error!(partition = %self.assignment.label, "the log is damaged, and needs a peer to repair it: {cause}");
-        let stage = Stage::Damaged { watermark: recovery.stored_watermark.max(known) };
+        let stage =
+            Stage::Damaged { watermark: recovery.stored_watermark.max(known), has_lost_start: recovery.has_lost_start };
         self.fault = Some(Fault { cause, stage, verify: verified, reopen_at: Some(now.moment) });
     }
 

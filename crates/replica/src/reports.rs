@@ -48,7 +48,7 @@ impl Replica {
             // A tail is synced before it is advertised (R11).
             Role::Idle if state.leader.is_none() => {
                 let steady = self.log.is_settled() && self.log.durable_offset() == self.log.end_offset();
-                steady.then(|| ReportKind::LogEnd { end: self.log.end(), watermark: self.known_watermark() })
+                steady.then(|| ReportKind::LogEnd { end: self.offer(), watermark: self.known_watermark() })
             }
             Role::Idle | Role::Follower(_) => None,
         }

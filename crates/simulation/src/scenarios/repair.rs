@@ -1,6 +1,6 @@
 //! Damage, and getting over it without an operator: R15, and the indexes of R16.
 
-use skidway_model::ErrorCode;
+use skidway_model::{ErrorCode, NodeId};
 
 use super::script::Flow::*;
 use super::script::*;
@@ -141,4 +141,64 @@ fn an_empty_disk_is_filled_from_the_start_offset_on() {
     s.cluster.wipe(B);
     s.heal_to(&VALUES[4..]);
     assert_eq!(s.count(Counter::Restarted), 1);
+}
+
+fn lose_checkpoint_and_first_segment(s: &mut Script, node: NodeId) {
+    s.harm(node, ("checkpoint", 0), |_| Harm::Remove);
+    s.harm(node, (".log", 0), |_| Harm::Remove);
+}
+
+#[test]
+fn r15_segments_that_are_lost_with_the_checkpoint_are_copied_again() {
+    let mut s = filled();
+    s.stop(&[C]);
+    lose_checkpoint_and_first_segment(&mut s, C);
+    s.heal_to(&VALUES);
+}
+
+#[test]
+fn r15_segments_that_are_lost_with_the_checkpoint_do_not_pass_for_retention_in_an_election() {
+    let mut s = filled();
+    s.kill(&[A, B, C], Death::PowerCut);
+    lose_checkpoint_and_first_segment(&mut s, A);
+    s.start(A);
+    s.start(B);
+    assert_eq!(s.leader(), Some(B));
+    s.heal_to(&VALUES);
+}
+
+#[test]
+fn r15_an_elected_replica_that_loses_its_first_segment_before_its_repair_does_not_lead() {
+    let mut s = filled();
+    s.hold(&[RepliesTo(B), RepliesTo(C)]);
+    s.write(A, "8");
+    s.pass(6000);
+    s.kill(&[A, B, C], Death::PowerCut);
+    s.harm(A, (".log", 2), flip_last_byte);
+    s.hold(&[ReopensOf(A)]);
+    s.start(A);
+    s.start(B);
+    assert_eq!(s.leader(), Some(A));
+    lose_checkpoint_and_first_segment(&mut s, A);
+    s.heal_to(&VALUES);
+}
+
+#[test]
+fn r15_losing_every_checkpoint_loses_no_record() {
+    let mut s = filled();
+    s.trim(3);
+    s.stop(&[C, B, A]);
+    for node in [A, B, C] {
+        s.harm(node, ("checkpoint", 0), |_| Harm::Remove);
+    }
+    s.heal_to(&VALUES[3..]);
+}
+
+#[test]
+fn r15_a_lost_checkpoint_does_not_bring_trimmed_records_back() {
+    let mut s = filled();
+    s.trim(1);
+    s.kill(&[A, B, C], Death::PowerCut);
+    s.harm(A, ("checkpoint", 0), |_| Harm::Remove);
+    s.heal_to(&VALUES[1..]);
 }

@@ -29,6 +29,8 @@ pub struct Recovery {
     pub damage: Option<String>,
     /// The watermark in the checkpoint. After damage it can lie beyond the log's end.
     pub stored_watermark: Offset,
+    /// The checkpoint is lost, and the start offset with it. The log may lack its first segments, or show trimmed records.
+    pub has_lost_start: bool,
     /// How much was cut from the end, as a torn tail or behind damage.
     pub cut_bytes: u64,
     /// How much of the segments had to be read.
@@ -81,6 +83,7 @@ pub(crate) fn recover(home: &Home, opening: Opening) -> Result<Option<Recovered>
     let checkpoint = stored.checkpoint().unwrap_or_default();
     report.stored_watermark = checkpoint.high_watermark;
     let found = Prefix::find(home, stored.checkpoint(), depth, &mut report)?;
+    report.has_lost_start = stored.checkpoint().is_none();
     if opening.keep_damage && report.damage.is_some() {
         return Ok(Some(describe(home, found, checkpoint, report)));
     }
