@@ -75,8 +75,10 @@ impl Poll {
         let best = of_candidates.first().filter(|_| of_candidates.len() >= needed);
         if let Some(&best) = best.filter(|best| !self.is_known_short(**best, settings.write_caching)) {
             revise(draft, id, |state| {
-                // Without syncs, all of them may have lost the same records.
-                if settings.write_caching {
+                // Without syncs, all of them may have lost the same records. And from an unclean election until the ISR
+                // reaches the minimum, too few hold the new history for one of them to be surely complete.
+                let is_still_unclean = state.unclean_epoch.is_some() && holders < state.min_isr as usize;
+                if settings.write_caching || is_still_unclean {
                     election::mark_unclean(state, best);
                 }
                 election::install(state, best);

@@ -206,6 +206,9 @@ impl Replica {
                 self.role = Role::Follower(Follower::new(leader));
                 self.restart_fetching();
             }
+            // After an unclean election it may know records to be committed that it has yet to sync. It shows none of
+            // them while a power cut could still take them back (R11).
+            Some(_) if self.log.durable_offset() < self.log.high_watermark() => {}
             Some(_) => {
                 if self.skip_to_trim() {
                     return;

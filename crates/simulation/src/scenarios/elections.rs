@@ -273,3 +273,30 @@ fn r19_a_consumer_is_told_that_what_it_read_was_replaced() {
     assert_eq!((error.code, error.offset), (ErrorCode::LogTruncated, Some(Offset(2))));
     assert_eq!(s.read_from(B, 2, Some(LeaderEpoch(0))).unwrap()[0], "another 3");
 }
+
+#[test]
+fn r19_an_election_is_still_unclean_while_too_few_hold_the_new_history() {
+    let mut s = Script::unclean(&[]);
+    s.commit(&["m"]);
+    s.stop(&[C, B, A]);
+    s.start(C);
+    s.elect(C);
+    assert_eq!(s.readable(), ["m"]);
+    s.stop(&[C]);
+    s.cluster.wipe(C);
+    s.start(C);
+    assert_eq!((s.leader(), s.state().unclean_epoch), (Some(C), Some(s.state().leader_epoch)));
+}
+
+#[test]
+fn r19_an_uncleanly_elected_leader_shows_nothing_that_it_has_not_synced() {
+    let mut s = Script::unclean(&[]);
+    s.stop(&[C]);
+    s.commit(&["m"]);
+    s.hold(&[SyncsOf(C)]);
+    s.start(C);
+    s.elect(C);
+    assert_eq!(s.read_from(C, 0, None).unwrap_err().code, ErrorCode::NotLeader);
+    s.release(&[SyncsOf(C)]);
+    assert_eq!(s.readable(), ["m"]);
+}
