@@ -108,7 +108,8 @@ impl Cluster {
             Message::Reply(id, reply) => self.follow(node, id, reply),
             Message::Registered(epoch, since) => {
                 process.membership.get_or_insert((epoch, since));
-                self.beat(node);
+                let received = Arc::clone(&process.received);
+                self.take_in(node, received);
             }
             Message::Dismissed => self.halt(node),
             Message::Change(change) if change.version == process.received.version.next() => {

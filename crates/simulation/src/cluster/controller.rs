@@ -165,6 +165,11 @@ impl Cluster {
                 _ => {}
             }
         }
+        for order in before.orders.values().filter(|order| !self.controller.committed.orders.contains_key(&order.id)) {
+            if let OrderKind::Trim { before } = order.kind {
+                self.oracle.note_trim_confirmed(order.partition, before);
+            }
+        }
         self.partitions().for_each(|id| self.check_holders(id));
         for node in self.nodes() {
             if let Some(pid) = self.process(node).map(|process| process.pid) {

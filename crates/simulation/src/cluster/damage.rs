@@ -75,8 +75,8 @@ impl Cluster {
             Log::open(&copy, dir_of(id), id, Opening { verify: true, keep_damage: true })
         };
         open_copy().is_ok_and(|(copy, recovery)| {
-            let is_same = (copy.start_offset(), copy.end()) == (log.start_offset(), log.end());
-            is_same && recovery.damage.is_none() && recovery.cut_bytes == 0
+            let outline = |log: &Log| (log.start_offset(), log.active_base_offset(), log.end());
+            outline(&copy) == outline(log) && recovery.damage.is_none() && recovery.cut_bytes == 0
         })
     }
 }

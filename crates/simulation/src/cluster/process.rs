@@ -171,7 +171,7 @@ impl Cluster {
         let Some(process) = self.process(node) else { return };
         process.received = Arc::clone(&metadata);
         if process.membership.is_none_or(|(_, since)| metadata.version < since) {
-            return;
+            return self.beat(node);
         }
         process.applied = metadata.version;
         let stopping = process.stopping.is_some();

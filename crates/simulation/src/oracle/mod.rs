@@ -48,6 +48,8 @@ struct Ledger {
     committed: BTreeMap<Option<LeaderEpoch>, LogEnd>,
     /// The furthest trim that was ordered.
     trimmed: Offset,
+    /// The furthest trim that no replica has yet to confirm.
+    confirmed: Offset,
     /// The furthest that a leader had the right to move the start offset.
     deletable: Offset,
     /// The contents of every batch that was appended (true), or that its producer knows to be refused (false).
@@ -79,6 +81,11 @@ impl Oracle {
         let ledger = self.ledgers.entry(id).or_default();
         ledger.trimmed = ledger.trimmed.max(before);
         ledger.deletable = ledger.deletable.max(before);
+    }
+
+    pub fn note_trim_confirmed(&mut self, id: PartitionId, before: Offset) {
+        let ledger = self.ledgers.entry(id).or_default();
+        ledger.confirmed = ledger.confirmed.max(before);
     }
 
     /// Runs a check on one partition's ledger, and keeps the first violation.

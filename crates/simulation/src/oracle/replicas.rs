@@ -91,7 +91,10 @@ impl Oracle {
         let is_leader = replica.is_leader() && replica.assignment().state.leader_epoch == state.leader_epoch;
         let is_excused = !is_steady(replica) || (self.is_damaged(node, id) && !is_leader);
         let holds = is_excused || self.holds_committed(replica, state);
-        self.judge(id, |ledger, _| {
+        self.judge(id, |ledger, promise| {
+            let (start, trimmed) = (replica.log().start_offset(), ledger.confirmed);
+            let hides_trimmed = !is_leader || start >= trimmed || promise.history(state).is_some();
+            ensure!(hides_trimmed, "broker {node} leads from offset {start}, after a trim to {trimmed}");
             let (end, durable, committed) = (replica.log().end(), replica.log().durable_offset(), &ledger.committed);
             ensure!(
                 holds,

@@ -237,6 +237,9 @@ impl Simulation {
         };
         self.cluster.harm(node, id, &path, harm);
         if self.dice.percent(40) {
+            let again = self.dice.pick(&[fault, Fault::Remove]);
+            self.harm(again, node, id, until);
+        } else if self.dice.percent(40) {
             self.bring_down(node, Death::Crash, until);
         }
     }

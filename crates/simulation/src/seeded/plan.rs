@@ -67,6 +67,9 @@ impl Plan {
         let share = dice.pick(&[15, 30, 60]);
         let mut faults: Vec<_> = Fault::ALL.into_iter().filter(|_| dice.percent(share)).collect();
         faults.push(dice.pick(&[Fault::Crash, Fault::Isolate, Fault::Pause]));
+        if unclean {
+            faults.push(Fault::Elect);
+        }
         Self {
             config,
             min_isr,

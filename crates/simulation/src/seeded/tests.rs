@@ -15,7 +15,11 @@ impl Drop for Running {
 #[test]
 fn the_first_seeds_pass_and_meet_every_kind_of_fault_election_and_truncation() {
     let mut counters = Counters::default();
-    for seed in 0..100 {
+    // A change to the protocol changes every run, so the rarest case may need a few more seeds.
+    for seed in 0..300 {
+        if seed >= 60 && counters.missing().is_empty() {
+            break;
+        }
         let _running = Running(seed);
         let run = run(seed, false);
         assert_eq!(run.violation, None);
