@@ -6,17 +6,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . tests/lib/suite.sh
 
-stop_cluster() {
-    kill "$dev_pid"
-    wait "$dev_pid"
-    ((exit_status == 0)) || tail -n 40 "$scratch/dev.out" "$scratch"/data/*.log
-}
-
-is_ready() {
-    kill -0 "$dev_pid" || fail "skidway dev has ended"
-    grep -q 'export SKIDWAY_BROKERS=' "$scratch/dev.out"
-}
-
 # call BROKER METHOD JSON
 call() {
     grpcurl -plaintext -max-time 60 -d "$3" "${brokers[$1 - 1]}" "$2"
@@ -30,11 +19,8 @@ step "Starting a cluster"
 need_conda grpcurl
 need_debian jq jq
 need_skidway
-"$skidway" dev --base-port 0 --data-dir "$scratch/data" </dev/null >"$scratch/dev.out" 2>&1 &
-dev_pid=$!
-on_exit stop_cluster
-eventually 120 is_ready
-IFS=, read -ra brokers < <(sed -n 's/.*export SKIDWAY_BROKERS=//p' "$scratch/dev.out")
+start_dev
+IFS=, read -ra brokers <<<"$SKIDWAY_BROKERS"
 
 step "Reflection and health"
 expect "the list of Skidway's services" "$(grpcurl -plaintext "${brokers[0]}" list | grep ^skidway | xargs)" \

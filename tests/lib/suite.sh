@@ -83,6 +83,32 @@ need_skidway() {
     unset "${!SKIDWAY_@}"
 }
 
+# Runs `skidway dev` on free ports with its data in $scratch/data, and points the client commands at it.
+start_dev() {
+    [[ -v dev_pid ]] || on_exit end_dev
+    "$skidway" dev --base-port 0 --data-dir "$scratch/data" </dev/null >"$scratch/dev.out" 2>&1 &
+    dev_pid=$!
+    eventually 120 dev_is_ready
+    SKIDWAY_BROKERS=$(sed -n 's/.*export SKIDWAY_BROKERS=//p' "$scratch/dev.out")
+    export SKIDWAY_BROKERS
+}
+
+dev_is_ready() {
+    kill -0 "$dev_pid" || fail "skidway dev has ended"
+    grep -qs 'export SKIDWAY_BROKERS=' "$scratch/dev.out"
+}
+
+stop_dev() {
+    kill "$dev_pid"
+    wait "$dev_pid"
+    : >"$scratch/dev.out"
+}
+
+end_dev() {
+    ((exit_status == 0)) || tail -n 40 "$scratch/dev.out" "$scratch"/data/*.log
+    stop_dev
+}
+
 leader_of() {
     "$skidway" topic describe "$1" --format json | jq -er '.partitions[0].leader'
 }

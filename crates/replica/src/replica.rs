@@ -119,7 +119,8 @@ impl Replica {
         let stalled = gap > STALL || self.disk_wait(now.moment) > STALL;
         if let Role::Leader(leader) = &mut self.role {
             leader.on_tick(if stalled { gap } else { Duration::ZERO });
-            if self.log.roll_is_due(now.wall, &self.assignment.settings) {
+            // A new segment takes space, and the next append rolls in any case.
+            if self.full.is_none() && self.log.roll_is_due(now.wall, &self.assignment.settings) {
                 self.log.roll();
             }
             self.log.forget_cached(self.log.high_watermark());

@@ -23,7 +23,7 @@ use tonic_health::pb::health_server::HealthServer;
 use super::config::Config;
 use super::health::Readiness;
 use super::listeners::{Listener, Listeners};
-use super::{http, process_metrics, stop_signal};
+use super::{http, process_metrics, reserve, stop_signal};
 
 /// How long the last replies get to leave. A client that keeps a call open is not waited for.
 const FLUSH_TIME: Duration = Duration::from_millis(200);
@@ -34,6 +34,7 @@ pub async fn run(config: Config) -> Result<()> {
     let stop = stop_signal()?;
     let Listeners { client, cluster, http } = Listeners::bind(&config).await?;
     let data_dir = Arc::new(DataDir::open(&config.data_dir, config.node_id)?);
+    reserve::keep(config.data_dir.clone());
     tracing::info!(
         version = %env!("CARGO_PKG_VERSION"),
         node = %config.node_id,

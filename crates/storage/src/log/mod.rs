@@ -82,6 +82,7 @@ impl Log {
             return Ok((Self::create(disk, dir, partition), Recovery::default()));
         };
         let mut log = Self::assemble(home, found.closed, found.tip, found.writer);
+        (log.unstored_entries, log.recent_entries) = (found.unstored.len(), found.unstored.into());
         // A crash may have come between storing the start offset and replacing an active segment wholly below it.
         log.drop_below_start();
         log.start_time = log.start_probe().and_then(|probe| probe.run());

@@ -15,7 +15,7 @@ use crate::error::{Result, StorageError, if_intact, if_present};
 use crate::format;
 use crate::history::History;
 use crate::layout::{self, Home};
-use crate::segment::{Header, Segment, Waypoint};
+use crate::segment::{Header, Segment, Waypoint, index};
 use crate::versioned::TEMPORARY_SUFFIX;
 use crate::work::{Writer, begin_restart, complete_restart, cut_segment};
 use prefix::Prefix;
@@ -65,6 +65,8 @@ pub struct Opening {
 pub(crate) struct Recovered {
     pub closed: Vec<Segment>,
     pub tip: Waypoint,
+    /// The last entries of the active segment's index, if the disk had no room for them.
+    pub unstored: Vec<index::Entry>,
     pub writer: Writer,
     pub report: Recovery,
 }
@@ -96,9 +98,9 @@ pub(crate) fn recover(home: &Home, opening: Opening) -> Result<Option<Recovered>
             Prefix::find(home, stored.checkpoint(), depth, &mut report)?.ok_or_else(|| StorageError::missing(&path))?
         }
     };
-    let slot = keep_only(home, &prefix, stored)?;
+    let (slot, unstored) = keep_only(home, &prefix, stored)?;
     let writer = Writer::recovered(home.clone(), &prefix.tip.segment, slot, prefix.waypoint);
-    Ok(Some(Recovered { closed: prefix.closed, tip: prefix.tip, writer, report }))
+    Ok(Some(Recovered { closed: prefix.closed, tip: prefix.tip, unstored, writer, report }))
 }
 
 /// The intact prefix, as repairing the log would leave it.
@@ -110,7 +112,13 @@ fn describe(home: &Home, prefix: Option<Prefix>, checkpoint: Checkpoint, report:
     let (closed, tip) = prefix.map_or_else(nothing, |prefix| (prefix.closed, prefix.tip));
     let mut slot = Slot::blank(home.partition);
     slot.checkpoint = within(checkpoint, closed.first().unwrap_or(&tip.segment).base_offset, tip.segment.end_offset);
-    Recovered { writer: Writer::recovered(home.clone(), &tip.segment, slot, None), closed, tip, report }
+    Recovered {
+        writer: Writer::recovered(home.clone(), &tip.segment, slot, None),
+        closed,
+        tip,
+        unstored: Vec::new(),
+        report,
+    }
 }
 
 /// The checkpoint of a log of which only `base..end` is left.
@@ -156,7 +164,7 @@ fn resume_restart(home: &Home, stored: &mut StoredCheckpoint, report: &mut Recov
 
 /// Removes all that is not part of `prefix`, and syncs the rest. The checkpoint comes last, so that after a crash in
 /// between the same damage is found again.
-fn keep_only(home: &Home, prefix: &Prefix, mut stored: StoredCheckpoint) -> Result<Slot> {
+fn keep_only(home: &Home, prefix: &Prefix, mut stored: StoredCheckpoint) -> Result<(Slot, Vec<index::Entry>)> {
     let active = &prefix.tip.segment;
     let base = prefix.closed.first().unwrap_or(active).base_offset;
     let entries = home.disk.list(&home.dir)?;
@@ -173,8 +181,10 @@ fn keep_only(home: &Home, prefix: &Prefix, mut stored: StoredCheckpoint) -> Resu
         useless.iter().try_for_each(|path| home.disk.remove(path))?;
         home.sync_dir()?;
     }
+    let mut unstored = Vec::new();
     if !prefix.is_untouched {
-        cut_segment(home, active, &prefix.entries)?;
+        cut_segment(home, active)?;
+        unstored = index::cut_if_room(&*home.disk, &home.dir, active, &prefix.entries)?;
     }
-    stored.store(home, within(stored.checkpoint().unwrap_or_default(), base, active.end_offset))
+    Ok((stored.store(home, within(stored.checkpoint().unwrap_or_default(), base, active.end_offset))?, unstored))
 }

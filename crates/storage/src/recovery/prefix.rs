@@ -187,7 +187,7 @@ impl Search<'_> {
         let segment = &scanned.tip.segment;
         let stored = self.load_index(segment.base_offset)?;
         if stored.is_none_or(|(summary, entries)| summary != *segment || entries != scanned.entries) {
-            index::cut(&*self.home.disk, &self.home.dir, segment, &scanned.entries)?;
+            index::cut_if_room(&*self.home.disk, &self.home.dir, segment, &scanned.entries)?;
             self.report.rebuilt_indexes += 1;
         }
         Ok(())

@@ -79,6 +79,19 @@ pub(crate) fn cut(disk: &dyn Disk, dir: &Path, segment: &Segment, entries: &[Ent
     file.sync()
 }
 
+/// As [`cut`], but a full disk is no failure. Returns the entries that are then still to be stored.
+pub(crate) fn cut_if_room(disk: &dyn Disk, dir: &Path, segment: &Segment, entries: &[Entry]) -> Result<Vec<Entry>> {
+    match cut(disk, dir, segment, entries) {
+        Err(error) if error.is_full() => {}
+        result => return result.map(|()| Vec::new()),
+    }
+    if let Some(file) = if_present(disk.open(&layout::index_path(dir, segment.base_offset)))? {
+        file.set_len(file.size()?.min(position_of(segment.index_entries - entries.len() as u64)))?;
+        file.sync()?;
+    }
+    Ok(entries.to_vec())
+}
+
 /// The summary and all the entries that it counts.
 pub(crate) fn load(disk: &dyn Disk, dir: &Path, base_offset: Offset) -> Result<(Segment, Vec<Entry>)> {
     let path = layout::index_path(dir, base_offset);

@@ -44,16 +44,16 @@ impl Writer {
         self.saved_waypoint = None;
         truncation.removed.iter().try_for_each(|&base| self.home.remove_segment(base))?;
         self.home.sync_dir()?;
-        cut_segment(&self.home, &tip.segment, &entries)?;
+        cut_segment(&self.home, &tip.segment)?;
+        index::cut(&*self.home.disk, &self.home.dir, &tip.segment, &entries)?;
         self.resume_at(tip.segment.base_offset, tip.segment.end());
         Ok(tip)
     }
 }
 
-/// Durably makes a segment's file and its index end where `segment` does. `entries` are the last of the index.
-pub(crate) fn cut_segment(home: &Home, segment: &Segment, entries: &[index::Entry]) -> Result<()> {
+/// Durably makes a segment's file end where `segment` does.
+pub(crate) fn cut_segment(home: &Home, segment: &Segment) -> Result<()> {
     let file = home.disk.open(&layout::segment_path(&home.dir, segment.base_offset))?;
     file.set_len(segment.end().position)?;
-    file.sync()?;
-    index::cut(&*home.disk, &home.dir, segment, entries)
+    file.sync()
 }
