@@ -16,7 +16,7 @@ use crate::node::Node;
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// Long enough to ride out a failover of the controllers.
-const CONTROLLER_PATIENCE: Duration = Duration::from_secs(5);
+const CONTROLLER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Has the controller make a change, and waits to see it here, so that the caller's next request does too.
 pub async fn administer(node: &Node, command: Command) -> Result<AdministerResponse> {

@@ -20,6 +20,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Default)]
 pub struct ControllerLink {
     active: watch::Sender<Option<Client>>,
+    /// When the last active controller was lost.
+    lost_at: Mutex<Option<Instant>>,
     /// Why the latest attempt on each controller failed.
     troubles: Mutex<BTreeMap<NodeId, String>>,
 }
@@ -27,6 +29,7 @@ pub struct ControllerLink {
 impl ControllerLink {
     pub(super) fn set_active(&self, client: Option<Client>) {
         self.troubles.lock().clear();
+        *self.lost_at.lock() = client.is_none().then(Instant::now);
         self.active.send_replace(client);
     }
 
@@ -43,12 +46,12 @@ impl ControllerLink {
         troubles.values().cloned().collect::<Vec<_>>().join("; ")
     }
 
-    /// Makes a call, waiting up to `patience` for a controller to become active. It is made again only after a refusal.
+    /// Makes a call, unless no controller has been active for `patience`. It is made again only after a refusal.
     pub async fn call<T, F>(&self, patience: Duration, call: impl Fn(Client) -> F) -> Result<T>
     where
         F: Future<Output = std::result::Result<tonic::Response<T>, tonic::Status>>,
     {
-        let deadline = Instant::now() + patience;
+        let deadline = self.lost_at.lock().unwrap_or_else(Instant::now) + patience;
         let mut active = self.active.subscribe();
         loop {
             let found = timeout_at(deadline, active.wait_for(Option::is_some)).await;

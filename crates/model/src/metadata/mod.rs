@@ -54,7 +54,7 @@ impl Metadata {
             return Ok(topic);
         }
         check_topic_name(name)?;
-        let message = format!("topic {name} does not exist; create it with `skidway topic create {name}`");
+        let message = format!("topic {name} does not exist; see `skidway topic list` and `skidway topic create`");
         Err(Error::new(ErrorCode::UnknownTopic, message))
     }
 

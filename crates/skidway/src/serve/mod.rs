@@ -10,9 +10,11 @@ mod health;
 mod http;
 mod listeners;
 mod logging;
+mod memory;
 mod node;
 pub mod probe;
 mod process_metrics;
+mod reserve;
 mod signals;
 
 use std::process::ExitCode;
@@ -42,6 +44,7 @@ pub fn run(flags: &Flags) -> ExitCode {
     };
     abort_on_panic();
     raise_open_files_limit();
+    memory::release_regularly();
     if flags.exit_with_stdin {
         exit_with_stdin();
     }
