@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use skidway_proto::v1;
 
-use crate::harness::{Fixture, eventually, lines};
+use crate::harness::{Fixture, eventually, lines, produce_request};
 
 const RECORDS: usize = 3000;
 
@@ -86,15 +86,14 @@ fn a_replica_is_rebuilt_whatever_became_of_its_files() {
 fn r10_the_last_leaders_shortened_log_does_not_win() {
     let (mut fixture, text) = filled(1, "");
     let (leader, followers) = fixture.leader_and_followers("file");
-    for (follower, left) in followers.into_iter().zip([2, 1]) {
-        fixture.kill(follower);
+    for (follower, left) in followers.iter().zip([2, 1]) {
+        fixture.kill(*follower);
         fixture.partition_when("file", "a smaller ISR", |partition| partition.isr.len() == left);
     }
     fixture.kill(leader);
     halve(&segments(fixture.node(leader).data_dir())[0]);
     fixture.node(leader).start().unwrap();
-    let waiting = problems(&fixture, |problem| problem.kind == "no_leader");
-    assert!(waiting.nodes.len() == 1 && waiting.nodes[0] != leader, "{waiting:?}");
+    problems(&fixture, |problem| problem.kind == "no_leader" && problem.nodes == followers[1..]);
 
     fixture.heal();
     fixture.assert_holds("file", &text);
@@ -177,7 +176,7 @@ fn a_broker_at_its_size_limit_refuses_writes_until_there_is_room() {
     let fixture = Fixture::with(1, 3, &["storage.max.bytes=256KiB"]);
     fixture.run("topic create file -c segment.bytes=64KiB -c max.message.bytes=32KiB").ok();
     let (rpc, value) = (fixture.any_rpc(), "x".repeat(30_000));
-    let write = || rpc.produce(crate::harness::produce_request("file", &[&value]));
+    let write = || rpc.produce(produce_request("file", &[&value]));
     let is_full = |outcome: &skidway_model::Result<u64>| {
         outcome.as_ref().is_err_and(|error| error.is_retriable() && error.message.contains("storage.max.bytes"))
     };
