@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut};
 use parking_lot::Mutex;
 use skidway_model::{ClusterId, DirectoryId, NodeId};
 
-use crate::disk::{Disk, OsDisk};
+use crate::disk::{Disk, OsDisk, parent_of};
 use crate::error::{Result, StorageError};
 use crate::versioned;
 
@@ -43,6 +43,9 @@ impl DataDir {
             }
             Some(identity) => identity,
             None => {
+                // An earlier start may have died between making the directory and syncing its name. The parent may also
+                // be somebody else's and unreadable, which is no reason to refuse the directory.
+                OsDisk.sync_dir(parent_of(path)).ok();
                 let identity = Identity { node, directory: DirectoryId::random(), cluster: None };
                 identity.write(path)?;
                 identity
