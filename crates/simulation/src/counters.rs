@@ -55,7 +55,7 @@ counters! {
     ElectedPreferred "election: of the preferred replica",
     ElectedUnclean "election: unclean",
     ElectedByOperator "election: by an operator",
-    Resignation "election: resignations over a stalled disk",
+    Resignation "election: offers to resign over a stalled disk",
     IsrShrunk "ISR: shrunk",
     IsrGrown "ISR: grown",
     MinIsrChanged "ISR: minimum changed",

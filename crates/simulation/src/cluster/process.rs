@@ -70,8 +70,9 @@ impl Cluster {
         let machine = self.machine(node);
         assert!(machine.process.is_none(), "broker {node} is running already");
         let disk: Arc<dyn Disk> = Arc::new(machine.disk.clone());
-        let recovered = disk
-            .create_dir_all(Path::new(LOGS_DIR))
+        let recovered = [DATA_DIR, LOGS_DIR]
+            .into_iter()
+            .try_for_each(|dir| disk.create_dir_all(Path::new(dir)))
             .and_then(|()| StoredLogs::recover(&disk, Path::new(DATA_DIR), Path::new(LOGS_DIR)));
         if self.died_on_disk(node) {
             return;

@@ -1,5 +1,7 @@
-use super::{replay_command, run};
+use super::{Simulation, replay_command, run};
 use crate::Counters;
+
+const FIRST_SEEDS: u64 = 30;
 
 /// Names the seed when the code under test panics.
 struct Running(u64);
@@ -15,9 +17,11 @@ impl Drop for Running {
 #[test]
 fn the_first_seeds_pass_and_meet_every_kind_of_fault_election_and_truncation() {
     let mut counters = Counters::default();
-    // A change to the protocol changes every run, so the rarest case may need a few more seeds.
-    for seed in 0..300 {
-        if seed >= 60 && counters.missing().is_empty() {
+    // The rarest cases need an unclean election, so after the first seeds come only those that allow one. They go on
+    // until nothing is missing, since a change to the protocol changes every run.
+    let allows_unclean = |seed: &u64| Simulation::new(*seed, false).plan.config.promise.unclean;
+    for seed in (0..FIRST_SEEDS).chain((FIRST_SEEDS..2000).filter(allows_unclean)) {
+        if seed >= FIRST_SEEDS && counters.missing().is_empty() {
             break;
         }
         let _running = Running(seed);
