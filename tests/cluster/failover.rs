@@ -159,6 +159,34 @@ fn r13_a_retry_through_a_new_leader_gets_its_first_offset() {
 }
 
 #[test]
+fn a_stream_of_writes_that_a_stop_cuts_short_does_not_end_as_a_success() {
+    let mut fixture = Fixture::new();
+    let rpc = fixture.rpc(1);
+    let silence = futures::stream::pending::<v1::ProduceStreamRequest>();
+    let mut answers = rpc.call(rpc.records().produce_stream(silence)).unwrap();
+    fixture.stop(1);
+    assert!(rpc.wait(answers.message()).unwrap_err().message().contains("broker 1 is stopping"));
+}
+
+#[test]
+fn r9_a_start_that_never_joined_leaves_the_logs_as_trusted_as_it_found_them() {
+    let mut fixture = Fixture::new();
+    let text = Upload::start(&fixture, "file").finish();
+    [1, 2, 3, 101].into_iter().for_each(|node| fixture.stop(node));
+    fixture.node(3).start().unwrap();
+    let is_waiting =
+        |readiness: &anyhow::Result<()>| readiness.as_ref().is_err_and(|error| format!("{error:#}").contains("joined"));
+    eventually("a broker that waits for its controller", || fixture.node(3).readiness(), is_waiting).unwrap_err();
+    fixture.stop(3);
+
+    // As a candidate it would have to wait for a second one.
+    [101, 3].into_iter().for_each(|node| fixture.node(node).start().unwrap());
+    fixture.partition_when("file", "a leader", |partition| partition.leader == Some(3));
+    fixture.heal();
+    fixture.assert_holds("file", &text);
+}
+
+#[test]
 fn without_a_controller_partitions_serve_and_a_broker_still_stops() {
     let mut fixture = Fixture::new();
     let upload = Upload::start(&fixture, "file");

@@ -1,6 +1,7 @@
 //! Starting and stopping, and the clean-shutdown marker that links one run to the next (R9).
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,13 +23,18 @@ const DRAIN: Duration = Duration::from_millis(100);
 const HANDOVER: Duration = Duration::from_secs(4);
 const CLOSE: Duration = Duration::from_secs(20);
 
+/// Opening a log is mostly waiting for syncs, which a disk serves several at a time.
+const RECOVERY_THREADS: usize = 16;
+
 pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
     let disk: Arc<dyn Disk> = Arc::new(OsDisk);
     let (logs, clean_shutdown) = {
         let (disk, data_dir) = (Arc::clone(&disk), Arc::clone(&config.data_dir));
-        unblock(move || StoredLogs::recover(&disk, data_dir.path(), &data_dir.logs_dir()))
-            .await
-            .map_err(|error| Error::new(ErrorCode::StorageFailed, error.to_string()))?
+        unblock(move || {
+            StoredLogs::recover_with(&disk, data_dir.path(), &data_dir.logs_dir(), |logs, open| in_threads(logs, open))
+        })
+        .await
+        .map_err(|error| Error::new(ErrorCode::StorageFailed, error.to_string()))?
     };
     tracing::info!(logs = logs.ids().count(), clean = clean_shutdown.is_some(), "recovered the logs");
     let wiring = Wiring {
@@ -48,6 +54,14 @@ pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
     Ok(node)
 }
 
+fn in_threads<T: Sync, U: Send>(items: &[T], job: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(RECOVERY_THREADS).max(1));
+        let threads: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().map(&job).collect::<Vec<_>>())).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
+}
+
 pub async fn stop(node: &Arc<Node>) {
     let partitions = node.all_partitions();
     for partition in &partitions {
@@ -61,11 +75,11 @@ pub async fn stop(node: &Arc<Node>) {
     timeout(DRAIN, drained).await.ok();
 
     node.stopping.send_replace(true);
-    let Ok(membership) = node.membership() else { return node.halt.cancel() };
+    let epoch = node.membership.get().map(|membership| membership.epoch);
     let handed_over = node.await_metadata(HANDOVER, |metadata| {
         metadata.brokers.get(&node.id).is_some_and(|broker| broker.state == BrokerState::Stopping)
     });
-    if node.failure.get().is_none() && !handed_over.await {
+    if epoch.is_some() && node.failure.get().is_none() && !handed_over.await {
         tracing::warn!("no controller took the partitions over; stopping anyway");
     }
     node.halt.cancel();
@@ -74,7 +88,9 @@ pub async fn stop(node: &Arc<Node>) {
         return tracing::error!("the disk has not finished in {CLOSE:?}; the next start will check the logs");
     };
     let (disk, data_dir) = (Arc::clone(&node.wiring.disk), Arc::clone(&node.config.data_dir));
-    let marker = CleanMarker { epoch: membership.epoch, logs };
+    let untouched = node.unclaimed.lock().untouched_marker();
+    let Some(epoch) = epoch.or(untouched.as_ref().map(|marker| marker.epoch)) else { return };
+    let marker = CleanMarker { epoch, logs: untouched.map_or(logs, |marker| marker.logs) };
     match unblock(move || marker.write(&*disk, data_dir.path())).await {
         Ok(()) => tracing::info!("closed the logs"),
         Err(error) => tracing::error!("the next start will check the logs: {error}"),

@@ -1,13 +1,17 @@
 //! How much memory and disk the logs take, summed over all of them, and the limits on both.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use skidway_storage::Log;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 /// Above this, producers and leaders are made to wait for the disk.
 const MAX_UNWRITTEN_BYTES: u64 = 16 << 20;
+
+/// Above this many bytes of writes that wait for such room, further ones are refused. Any one batch fits.
+const MAX_WAITING_BYTES: usize = 80 << 20;
 
 /// Above this, written records are read back from their files instead of being kept.
 const MAX_CACHED_BYTES: u64 = 16 << 20;
@@ -37,6 +41,7 @@ pub struct Usage {
     stored_limit: AtomicU64,
     limit_cause: Mutex<String>,
     drained: Notify,
+    waiting: Semaphore,
 }
 
 impl Default for Usage {
@@ -48,6 +53,7 @@ impl Default for Usage {
             stored_limit: AtomicU64::new(u64::MAX),
             limit_cause: Mutex::default(),
             drained: Notify::new(),
+            waiting: Semaphore::new(MAX_WAITING_BYTES),
         }
     }
 }
@@ -75,6 +81,12 @@ impl Usage {
             }
             drained.await;
         }
+    }
+
+    /// As [`Self::room_in_memory`], for a write that holds `bytes` meanwhile. Returns whether there was room in time.
+    pub async fn room_for_write(&self, bytes: usize, patience: Duration) -> bool {
+        let Ok(_held) = self.waiting.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)) else { return false };
+        tokio::time::timeout(patience, self.room_in_memory()).await.is_ok()
     }
 
     pub fn cache_is_full(&self) -> bool {

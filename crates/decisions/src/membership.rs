@@ -46,12 +46,15 @@ pub(super) struct Membership {
     /// may be a dead process's last, does not make it active.
     fenced_in: BTreeMap<BrokerEpoch, MetadataVersion>,
     replaced: BTreeMap<NodeId, VecDeque<IncarnationId>>,
+    /// The session timeout at the last look for silent brokers.
+    timeout: Duration,
 }
 
 impl Membership {
     pub(super) fn new(metadata: &Metadata, now: Moment) -> Self {
         let heard = active(metadata).map(|node| (node, now)).collect();
-        Self { heard, fenced_in: BTreeMap::new(), replaced: BTreeMap::new() }
+        let timeout = metadata.cluster_settings().broker_session_timeout;
+        Self { heard, fenced_in: BTreeMap::new(), replaced: BTreeMap::new(), timeout }
     }
 
     pub(super) fn note_fenced(&mut self, committed: &Metadata) {
@@ -149,8 +152,12 @@ impl Membership {
         }
     }
 
-    pub(super) fn fence_silent(&self, draft: &mut Draft, now: Moment) {
+    pub(super) fn fence_silent(&mut self, draft: &mut Draft, now: Moment) {
         let timeout = draft.metadata().cluster_settings().broker_session_timeout;
+        // The brokers have been pacing their heartbeats by the longer timeout.
+        if timeout < std::mem::replace(&mut self.timeout, timeout) {
+            self.heard.values_mut().for_each(|heard| *heard = now);
+        }
         let silent: Vec<_> = active(draft.metadata()).filter(|node| !self.heard_within(*node, timeout, now)).collect();
         if !silent.is_empty() {
             take_out(draft, &silent, BrokerState::Fenced);

@@ -12,7 +12,11 @@ use skidway_storage::{CleanMarker, Disk, Log, Opening, Recovery, StorageError, l
 pub struct StoredLogs {
     disk: Arc<dyn Disk>,
     found: BTreeMap<PartitionId, StoredLog>,
+    /// The marker found at start, less the logs that differ from it, until a log is taken.
+    vouched: Option<CleanMarker>,
 }
+
+type LogDir = (PartitionId, PathBuf);
 
 /// A log as it was found, or a new one.
 pub struct StoredLog {
@@ -28,27 +32,49 @@ impl StoredLogs {
         data_dir: &Path,
         logs_dir: &Path,
     ) -> Result<(Self, Option<CleanShutdown>), StorageError> {
+        Self::recover_with(disk, data_dir, logs_dir, |logs, open| logs.iter().map(open).collect())
+    }
+
+    /// As [`Self::recover`], with `open_all` to share the logs out among threads.
+    pub fn recover_with(
+        disk: &Arc<dyn Disk>,
+        data_dir: &Path,
+        logs_dir: &Path,
+        open_all: impl FnOnce(&[LogDir], &(dyn Fn(&LogDir) -> StoredLog + Sync)) -> Vec<StoredLog>,
+    ) -> Result<(Self, Option<CleanShutdown>), StorageError> {
         // The marker goes first: from here on, a crash must look like one.
-        let marker = CleanMarker::take(&**disk, data_dir)?;
-        let mut found = BTreeMap::new();
-        for (id, dir) in list_logs(&**disk, logs_dir)? {
-            let stored = match Log::open(disk, dir.clone(), id, Opening { verify: false, keep_damage: true }) {
-                Ok((log, recovery)) => StoredLog { log, recovery: Ok(recovery) },
-                Err(error) if error.is_newer_format() => return Err(error),
-                Err(error) => StoredLog { log: Log::create(disk, dir, id), recovery: Err(error) },
-            };
-            found.insert(id, stored);
+        let mut marker = CleanMarker::take(&**disk, data_dir)?;
+        let how = Opening { verify: false, keep_damage: true };
+        let open = |(id, dir): &LogDir| match Log::open(disk, dir.clone(), *id, how) {
+            Ok((log, recovery)) => StoredLog { log, recovery: Ok(recovery) },
+            Err(error) => StoredLog { log: Log::create(disk, dir.clone(), *id), recovery: Err(error) },
+        };
+        let opened = open_all(&list_logs(&**disk, logs_dir)?, &open);
+        if let Some(newer) =
+            opened.iter().filter_map(|stored| stored.recovery.as_ref().err()).find(|e| e.is_newer_format())
+        {
+            return Err(newer.clone());
         }
-        let logs = Self { disk: Arc::clone(disk), found };
-        let clean_shutdown = marker.map(|marker| {
-            let intact = marker.logs.into_iter().filter(|(id, end)| logs.sound_end(*id) == Some(*end));
-            CleanShutdown { epoch: marker.epoch, intact: intact.map(|(id, _)| id).collect() }
-        });
+        let found = opened.into_iter().map(|stored| (stored.log.partition(), stored)).collect();
+        let mut logs = Self { disk: Arc::clone(disk), found, vouched: None };
+        if let Some(marker) = &mut marker {
+            marker.logs.retain(|id, end| logs.sound_end(*id) == Some(*end));
+        }
+        let claim =
+            |marker: &CleanMarker| CleanShutdown { epoch: marker.epoch, intact: marker.logs.keys().copied().collect() };
+        let clean_shutdown = marker.as_ref().map(claim);
+        logs.vouched = marker;
         Ok((logs, clean_shutdown))
+    }
+
+    /// What still holds of the marker found at start, for a broker that stops before it has used its logs.
+    pub fn untouched_marker(&self) -> Option<CleanMarker> {
+        self.vouched.clone()
     }
 
     /// The partition's log, or else a new one in `dir`.
     pub fn take(&mut self, id: PartitionId, dir: PathBuf) -> StoredLog {
+        self.vouched = None;
         let new = || StoredLog { log: Log::create(&self.disk, dir, id), recovery: Ok(Recovery::default()) };
         self.found.remove(&id).unwrap_or_else(new)
     }

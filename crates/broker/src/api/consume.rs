@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{FuturesUnordered, TryStreamExt};
-use skidway_model::{ErrorCode, LeaderEpoch, Offset, Result};
+use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, Result};
 use skidway_proto::v1::consume_response::Event;
 use skidway_proto::{to_status, v1};
 use tokio::sync::mpsc;
@@ -43,7 +43,7 @@ pub fn open(node: &Arc<Node>, request: &v1::ConsumeRequest) -> Result<Answers<v1
             events.send(Err(to_status(error))).await.ok();
         }
     });
-    Ok(ReceiverStream::new(outgoing))
+    Ok(Box::pin(ReceiverStream::new(outgoing)))
 }
 
 fn readers(node: &Node, request: &v1::ConsumeRequest) -> Result<Vec<Reader>> {
@@ -123,7 +123,13 @@ impl Reader {
     async fn step(&mut self, node: &Node) -> Result<(Option<Event>, Next)> {
         let cursor = &mut self.cursor;
         if self.from_end && cursor.offset.is_none() {
-            cursor.offset = Some(Offset(requests::offsets(node, cursor.target, None).await?.high_watermark));
+            let offsets = requests::offsets(node, cursor.target, None).await?;
+            if offsets.provisional {
+                let message =
+                    format!("the new leader of partition {} does not yet know its end", cursor.target.id.index);
+                return Err(Error::new(ErrorCode::OffsetNotAvailable, message));
+            }
+            cursor.offset = Some(Offset(offsets.high_watermark));
         }
         let set = match (cursor.read(node).await, cursor.offset) {
             (Err(error), Some(from)) if error.code == ErrorCode::OffsetDeleted => {

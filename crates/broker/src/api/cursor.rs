@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, Result};
 use skidway_proto::v1;
 use skidway_record::{BatchError, BatchHeader, Codec};
@@ -40,7 +41,7 @@ impl Cursor {
     /// What follows, without waiting. Pass it to [`Self::pass`] to move on.
     pub async fn read(self, node: &Node) -> Result<v1::RecordSet> {
         let set = requests::read(node, self.target, self.offset, self.last_epoch, self.max_bytes).await?;
-        let is_compressed = |batch: &bytes::Bytes| BatchHeader::parse(batch).is_ok_and(|h| h.codec != Codec::None);
+        let is_compressed = |batch: &Bytes| BatchHeader::parse(batch).is_ok_and(|h| h.codec != Codec::None);
         let shown = if self.plain && set.batches.iter().any(is_compressed) {
             node.blocking(move || self.show(set)).await
         } else {
@@ -88,12 +89,16 @@ pub fn is_empty(set: &v1::RecordSet) -> bool {
 
 /// Adds a batch's records from `set.next_offset` on, and returns whether there was room for them all.
 fn unpack(
-    batch: &bytes::Bytes,
+    batch: &Bytes,
     leader_epoch: u32,
     set: &mut v1::RecordSet,
     room: &mut usize,
 ) -> std::result::Result<bool, BatchError> {
-    let length = |bytes: &Option<bytes::Bytes>| bytes.as_ref().map_or(0, bytes::Bytes::len);
+    let length = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
+    // A slice would keep all of an inflated batch in memory for as long as the reply is unread.
+    let is_inflated = BatchHeader::parse(batch)?.codec != Codec::None;
+    let own =
+        |bytes: Option<Bytes>| bytes.map(|bytes| if is_inflated { Bytes::copy_from_slice(&bytes) } else { bytes });
     for record in skidway_record::records(batch)? {
         let record = record?;
         let offset = record.offset.unsigned_abs();
@@ -110,9 +115,9 @@ fn unpack(
         set.next_offset = offset + 1;
         set.last_epoch = Some(leader_epoch);
         set.records.push(v1::StoredRecord {
-            key: record.key,
-            value: record.value,
-            headers: record.headers.into_iter().map(|h| v1::Header { key: h.key, value: h.value }).collect(),
+            key: own(record.key),
+            value: own(record.value),
+            headers: record.headers.into_iter().map(|h| v1::Header { key: h.key, value: own(h.value) }).collect(),
             timestamp: record.timestamp,
             offset: Some(offset),
             leader_epoch,

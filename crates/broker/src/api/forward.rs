@@ -12,7 +12,7 @@ use super::answers::{self, Answers};
 use super::cursor::Cursor;
 use super::{Answer, describe, known, produce, respond, wait_of};
 use crate::node::Node;
-use crate::requests::{self, Batch, Pending, Reach, Target};
+use crate::requests::{self, Batch, METADATA_PATIENCE, Pending, Reach, Target};
 
 pub struct Service(Arc<Node>);
 
@@ -36,7 +36,7 @@ fn as_retriable(error: Error) -> Error {
 
 async fn submit(node: &Node, request: cluster::ForwardProduceRequest) -> Result<Pending> {
     let batch = Batch {
-        target: target(request.partition.as_ref(), request.leader_epoch)?,
+        target: target(request.partition.as_ref(), 0)?,
         bytes: request.batch,
         acks: known("acks", request.acks)?,
         timeout: produce::timeout_of(request.timeout_ms),
@@ -53,9 +53,15 @@ impl ForwardService for Service {
         request: Request<Streaming<cluster::ForwardProduceRequest>>,
     ) -> Answer<Self::ForwardProduceStream> {
         let node = Arc::clone(&self.0);
+        let mut awaited = 0;
         let take = move |request: cluster::ForwardProduceRequest| {
+            let version = request.metadata_version;
+            let is_news = std::mem::replace(&mut awaited, version) < version;
             let (node, id) = (Arc::clone(&node), request.id);
             async move {
+                if is_news {
+                    node.await_metadata(METADATA_PATIENCE, |metadata| metadata.version.0 >= version).await;
+                }
                 let pending = submit(&node, request).await;
                 async move {
                     let outcome = produce::to_wire(async { pending?.outcome(&node).await }.await);
@@ -64,7 +70,7 @@ impl ForwardService for Service {
                 }
             }
         };
-        Ok(Response::new(answers::pipeline(&self.0, request.into_inner(), take)))
+        Ok(Response::new(answers::pipeline(&self.0, request.into_inner(), |_| 0, take)))
     }
 
     async fn forward_read(

@@ -55,7 +55,8 @@ impl RecordService for Service {
                 }
             }
         };
-        Ok(Response::new(answers::pipeline(&self.0, request.into_inner(), take)))
+        let records = |write: &v1::ProduceStreamRequest| write.request.as_ref().map_or(0, |write| write.records.len());
+        Ok(Response::new(answers::pipeline(&self.0, request.into_inner(), records, take)))
     }
 
     async fn fetch(&self, request: Request<v1::FetchRequest>) -> Answer<v1::FetchResponse> {

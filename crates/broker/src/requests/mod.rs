@@ -9,5 +9,5 @@ mod write;
 
 pub use read::{await_records, offsets, read};
 pub use relay::WriteRelay;
-pub use route::{Reach, Target, patiently};
+pub use route::{METADATA_PATIENCE, Reach, Target, patiently};
 pub use write::{Batch, Pending, submit};

@@ -63,7 +63,7 @@ impl WriteRelay {
         place.send(ForwardProduceRequest {
             id: stream.last_id,
             partition: Some(remote.id.into()),
-            leader_epoch: remote.epoch.0,
+            metadata_version: node.applied.borrow().version.0,
             batch: batch.bytes.clone(),
             acks: batch.acks.into(),
             timeout_ms: u32::try_from(batch.timeout.as_millis()).unwrap_or(u32::MAX),

@@ -12,7 +12,7 @@ use crate::partition::Partition;
 use crate::peers::PeerLink;
 
 /// How long a request waits for this broker's metadata to catch up with its sender's.
-const METADATA_PATIENCE: Duration = Duration::from_millis(500);
+pub const METADATA_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Some failures mend with no change in the metadata, such as a connection that comes back.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -52,9 +52,8 @@ pub(super) struct Remote {
 
 impl Target {
     pub(super) async fn route(self, node: &Node) -> Result<Route> {
-        let is_known = |metadata: &Metadata| {
-            metadata.partition(self.id).is_some_and(|state| state.leader_epoch >= self.seen_epoch)
-        };
+        let is_known =
+            |metadata: &Metadata| metadata.partition(self.id).is_none_or(|state| state.leader_epoch >= self.seen_epoch);
         let mut metadata = node.metadata()?;
         if !is_known(&metadata) {
             node.await_metadata(METADATA_PATIENCE, is_known).await;

@@ -78,9 +78,10 @@ async fn append(node: &Node, partition: &Arc<Partition>, batch: &Batch) -> Resul
     let began = Instant::now();
     let deadline = clock::now().moment.plus(batch.timeout);
     let summary = check(node, partition, &batch.bytes).await?;
-    tokio::time::timeout(batch.timeout, node.wiring.usage.room_in_memory()).await.map_err(|_| {
-        Error::new(ErrorCode::Timeout, format!("the disk of broker {} is too far behind; nothing was written", node.id))
-    })?;
+    if !node.wiring.usage.room_for_write(batch.bytes.len(), batch.timeout).await {
+        let message = format!("the disk of broker {} is too far behind; nothing was written", node.id);
+        return Err(Error::new(ErrorCode::Timeout, message));
+    }
     let acks = match batch.acks {
         v1::Acks::Unspecified | v1::Acks::All => Acks::All,
         v1::Acks::Leader => Acks::Leader,

@@ -69,8 +69,11 @@ fn a_configured_value_changes_only_when_a_majority_reports_the_same() {
 #[test]
 fn the_session_timeout_changes_on_a_running_cluster() {
     let mut cluster = Cluster::new(1);
-    cluster.administer(Command::AlterCluster(setting(&[("broker.session.timeout.ms", "1s")]))).unwrap();
     cluster.running.clear();
-    cluster.pass(1000);
+    cluster.pass(2000);
+    cluster.administer(Command::AlterCluster(setting(&[("broker.session.timeout.ms", "1s")]))).unwrap();
+    cluster.pass(900);
+    assert!(cluster.is_active(1), "silence under the old timeout must not count against the new");
+    cluster.pass(200);
     assert!(!cluster.is_active(1));
 }

@@ -30,6 +30,9 @@ const FLUSH_TIME: Duration = Duration::from_millis(200);
 /// Accepting fails at once while descriptors are short, and would otherwise spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
+/// Calls at once on one client's connection. Nodes have no such limit, as they wait on each other for each partition.
+const MAX_CLIENT_CALLS: u32 = 1024;
+
 pub async fn run(config: Config) -> Result<()> {
     let stop = stop_signal()?;
     let Listeners { client, cluster, http } = Listeners::bind(&config).await?;
@@ -67,9 +70,9 @@ pub async fn run(config: Config) -> Result<()> {
     if let Some((broker, client)) = parts.broker.as_ref().zip(client) {
         broker.register_metrics(&mut *metrics.lock().await);
         broker.add_cluster_routes(&mut cluster_routes);
-        servers.spawn(client.socket, client_routes(broker, readiness.clone())?);
+        servers.spawn(client.socket, client_routes(broker, readiness.clone())?, Some(MAX_CLIENT_CALLS));
     }
-    servers.spawn(cluster.socket, cluster_routes);
+    servers.spawn(cluster.socket, cluster_routes, None);
     readiness.started(parts.clone());
     tracing::info!("serving");
 
@@ -188,7 +191,7 @@ struct Servers {
 }
 
 impl Servers {
-    fn spawn(&self, socket: TcpListener, routes: RoutesBuilder) {
+    fn spawn(&self, socket: TcpListener, routes: RoutesBuilder, max_calls: Option<u32>) {
         let connections = transport::incoming(socket).then(async |connection| {
             if let Err(error) = &connection {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -197,7 +200,10 @@ impl Servers {
             connection
         });
         let closing = self.closing.clone().cancelled_owned();
-        let server = transport::server().add_routes(routes.routes()).serve_with_incoming_shutdown(connections, closing);
+        let server = transport::server()
+            .max_concurrent_streams(max_calls)
+            .add_routes(routes.routes())
+            .serve_with_incoming_shutdown(connections, closing);
         self.tasks.spawn(async {
             if let Err(error) = server.await {
                 tracing::error!(%error, "a listener has failed");
