@@ -58,6 +58,9 @@ impl Attack<'_> {
     }
 
     fn inflict(&mut self, fault: &Fault) -> Result<()> {
+        if fault.kind.wipes() {
+            self.scene.wait_whole(self.target, || Ok(()))?;
+        }
         for step in &fault.steps {
             match step {
                 Step::Recover => self.recover(fault.kind)?,

@@ -128,7 +128,6 @@ impl<'a> Scene<'a> {
             if stop.is_cancelled() {
                 return Ok(None);
             }
-            target.check_ready()?;
             let client = runtime.block_on(Client::connect(target.bootstrap()))?;
             runtime.block_on(recovery::check_health(&client.with_timeout(POLL_TIMEOUT).admin()))?;
             Ok(Some(client))

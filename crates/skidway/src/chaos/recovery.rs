@@ -1,4 +1,4 @@
-//! Waiting for a cluster to be whole: every node up and ready, and every ISR complete.
+//! Waiting for a cluster to be whole: every node up, and every ISR complete.
 
 use std::time::{Duration, Instant};
 
@@ -6,8 +6,8 @@ use anyhow::{Result, bail, ensure};
 use skidway_client::Admin;
 use skidway_client::admin::TopicDescription;
 
-use super::Scene;
 use super::target::Target;
+use super::{REPLICAS, Scene};
 
 /// Long enough for a wiped broker to copy all that the topic can hold.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -29,6 +29,9 @@ pub fn wait_for<T>(target: &mut dyn Target, what: &str, mut test: impl FnMut(&dy
 }
 
 pub async fn check_health(admin: &Admin) -> Result<()> {
+    // A broker that has never registered is missed by nobody.
+    let brokers = admin.routes(&[]).await?.brokers.len();
+    ensure!(brokers == REPLICAS as usize, "the cluster knows {brokers} brokers, and should know {REPLICAS}");
     let health = admin.check_health().await?;
     let absent_controllers = health.warnings.iter().filter(|warning| warning.kind == "controller_down");
     match health.problems.iter().chain(absent_controllers).next() {
@@ -40,9 +43,8 @@ pub async fn check_health(admin: &Admin) -> Result<()> {
 impl Scene<'_> {
     /// Waits until the cluster is whole. `meanwhile` is called each time that it is found not to be.
     pub fn wait_whole(&self, target: &mut dyn Target, meanwhile: impl Fn() -> Result<()>) -> Result<()> {
-        wait_for(target, "the cluster is not whole", |target| match self.runtime.block_on(check_health(&self.admin)) {
-            Ok(()) => target.check_ready(),
-            Err(reason) => meanwhile().and(Err(reason)),
+        wait_for(target, "the cluster is not whole", |_| {
+            self.runtime.block_on(check_health(&self.admin)).or_else(|reason| meanwhile().and(Err(reason)))
         })
     }
 

@@ -12,9 +12,12 @@ use super::history::{PartitionHistory, Piece, Replica};
 /// How closely a difference is located.
 const PIECE_OFFSETS: u64 = 1024;
 
-/// Verifies and digests the log in `dir`.
+/// Verifies and digests the log in `dir`. A log that has never stored anything has no directory.
 pub fn scan(broker: u32, dir: &Path) -> Replica {
     let mut replica = Replica { broker, ..Default::default() };
+    if dir.try_exists().is_ok_and(|exists| !exists) {
+        return replica;
+    }
     let walk = inspect::verify(&OsDisk, dir, |item| {
         match item {
             Item::Frame { frame, .. } => add(&mut replica.pieces, &frame),
@@ -67,8 +70,10 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_log_is_damage() {
+    fn a_missing_log_is_empty_and_a_directory_that_is_no_log_is_damage() {
         let dir = tempfile::tempdir().unwrap();
-        assert!(scan(1, &dir.path().join("gone")).damage.unwrap().contains("gone"));
+        let missing = scan(1, &dir.path().join("unwritten"));
+        assert_eq!((missing.pieces, missing.damage), (Vec::new(), None));
+        assert!(scan(1, dir.path()).damage.is_some());
     }
 }

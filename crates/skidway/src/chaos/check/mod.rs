@@ -76,6 +76,7 @@ impl Judge<'_> {
         let changed = Spans::contested(seen.iter().map(|run| (run.offsets(), run.alignment())));
         self.report(AnomalyKind::Changed, changed.len(), format!("offsets {changed} were read with different values"));
 
+        let unchanged = changed.complement();
         let unread = seen.iter().map(Run::offsets).collect::<Spans>().complement();
         let failed = history.refused.iter().chain(&history.unknown).map(|values| values.producer);
         let producers: BTreeSet<_> =
@@ -84,7 +85,7 @@ impl Judge<'_> {
             let seen: Vec<_> = of(producer, &seen).collect();
             self.losses(producer, &seen, &unread);
             self.unwanted(producer, &seen);
-            self.order(producer, &seen);
+            self.order(producer, &seen, &unchanged);
         }
         for (consumer, path) in &history.paths {
             self.path(*consumer, path);
@@ -109,9 +110,7 @@ impl Judge<'_> {
 
         let found = of(producer, last_read.unwrap_or_default()).chain(seen.iter().copied().filter_map(early));
         let missing = sequences(acknowledged()).minus(&sequences(found));
-        let never_looked_at = acknowledged()
-            .filter_map(early)
-            .flat_map(|run| unread.within(run.offsets()).filter_map(move |offsets| run.within(offsets)));
+        let never_looked_at = parts(acknowledged().filter_map(early), unread);
         let lost = missing.minus(&sequences(never_looked_at));
 
         self.findings.acknowledged += sequences(acknowledged()).len();
@@ -142,7 +141,8 @@ impl Judge<'_> {
     }
 
     /// A value has one offset, which is the one that its acknowledgement gave, and later values have later ones.
-    fn order(&mut self, producer: u32, seen: &[Run]) {
+    /// Offsets that have held two values are in no order.
+    fn order(&mut self, producer: u32, seen: &[Run], unchanged: &Spans) {
         let placed = || seen.iter().copied().chain(of(producer, &self.history.acknowledged));
         let duplicated = Spans::contested(placed().map(|run| (run.sequences(), run.alignment())));
         let offsets = offsets_of(&duplicated, placed());
@@ -150,7 +150,7 @@ impl Judge<'_> {
         self.report(AnomalyKind::Duplicated, duplicated.len(), message);
 
         let mut highest = 0;
-        let overtaken = seen.iter().map(|run| {
+        let overtaken = parts(seen.iter().copied(), unchanged).map(|run| {
             let late = run.sequence..run.sequences().end.min(highest);
             highest = highest.max(run.sequences().end);
             late
@@ -218,6 +218,11 @@ fn coalesced<'a>(runs: impl Iterator<Item = &'a Run>) -> Vec<Run> {
 
 fn of(producer: u32, runs: &[Run]) -> impl Iterator<Item = Run> {
     runs.iter().copied().filter(move |run| run.producer == producer)
+}
+
+/// The parts of the runs that lie at these offsets.
+fn parts(runs: impl Iterator<Item = Run>, offsets: &Spans) -> impl Iterator<Item = Run> {
+    runs.flat_map(|run| offsets.within(run.offsets()).filter_map(move |offsets| run.within(offsets)))
 }
 
 fn sequences(runs: impl Iterator<Item = Run>) -> Spans {

@@ -107,6 +107,14 @@ fn two_values_at_one_offset_are_a_change() {
 }
 
 #[test]
+fn a_log_that_began_again_is_lost_and_changed_but_not_reordered() {
+    let (old, new) = ([run(1, 0..5, 0), run(0, 0..5, 5)], [run(0, 5..15, 0)]);
+    let mut history = history(with(old.to_vec(), &new), new.to_vec());
+    consume(&mut history, 0, &old);
+    expect(history, &[(Changed, 10), (Lost, 5), (Lost, 5)]);
+}
+
+#[test]
 fn a_refused_write_must_not_be_read() {
     let mut history = history(log(), with(log(), &[run(1, 11..12, 30)]));
     history.refused.push(Values { producer: 1, sequences: 10..15 });

@@ -17,6 +17,8 @@ use crate::commands::terminal::warn;
 const NODE_ID: &str = "SKIDWAY_NODE_ID";
 /// Well above a node's own bound on a graceful stop.
 const STOP_SECONDS: &str = "60";
+/// How the versions of `docker cp` say that the source is missing; the exit status is that of any failure.
+const NO_SUCH_FILE: [&str; 2] = ["Could not find the file", "No such container:path"];
 
 pub struct Compose {
     project: Project,
@@ -225,20 +227,15 @@ impl Target for Compose {
         Ok(())
     }
 
-    fn check_ready(&self) -> Result<()> {
-        self.nodes.iter().try_for_each(|node| {
-            let probe = docker(["exec", &node.container.id, "skidway", "probe"]);
-            probe.map(drop).with_context(|| format!("{} is not ready", node.member))
-        })
-    }
-
     fn log_files(&self, broker: Member, name: &Path) -> Result<PathBuf> {
         let container = &self.chosen(&[broker]).next().with_context(|| format!("there is no {broker}"))?.container;
         let source = Path::new(container.variable("SKIDWAY_DATA_DIR")?).join(LOGS_DIR).join(name);
         let copies = self.dir.join(container.service()).join(LOGS_DIR);
         fs::create_dir_all(&copies).with_context(|| format!("cannot create {}", copies.display()))?;
-        docker(["cp".as_ref(), format!("{}:{}", container.id, source.display()).as_ref(), copies.as_os_str()])?;
-        Ok(copies.join(name))
+        match docker(["cp".as_ref(), format!("{}:{}", container.id, source.display()).as_ref(), copies.as_os_str()]) {
+            Err(error) if !NO_SUCH_FILE.iter().any(|words| error.to_string().contains(words)) => Err(error),
+            _ => Ok(copies.join(name)),
+        }
     }
 
     fn close(&mut self) -> Result<()> {

@@ -71,10 +71,8 @@ pub trait Target {
     /// Fails if a node has ended by itself since the last call.
     fn check_alive(&mut self) -> Result<()>;
 
-    /// Fails, with the reason, unless every node says that it is ready.
-    fn check_ready(&self) -> Result<()>;
-
-    /// A directory on this machine with the files of the broker's log of that name.
+    /// A directory on this machine with the files of the broker's log of that name. It does not exist if the log
+    /// does not.
     fn log_files(&self, broker: Member, name: &Path) -> Result<PathBuf>;
 
     /// Ends the run, with the nodes' own logs in its directory.

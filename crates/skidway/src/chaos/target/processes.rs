@@ -65,10 +65,6 @@ impl Target for Processes {
         self.0.nodes_mut().iter_mut().try_for_each(Node::check_alive)
     }
 
-    fn check_ready(&self) -> Result<()> {
-        self.0.nodes().iter().try_for_each(|node| node.readiness().with_context(|| format!("{node} is not ready")))
-    }
-
     fn log_files(&self, broker: Member, name: &Path) -> Result<PathBuf> {
         let node = self.0.nodes().iter().find(|node| node.id().0 == broker.id);
         Ok(node.with_context(|| format!("there is no {broker}"))?.data_dir().join(LOGS_DIR).join(name))
