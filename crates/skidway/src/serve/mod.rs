@@ -44,7 +44,7 @@ pub fn run(flags: &Flags) -> ExitCode {
     };
     abort_on_panic();
     raise_open_files_limit();
-    memory::release_regularly();
+    memory::keep_small();
     if flags.exit_with_stdin {
         exit_with_stdin();
     }
