@@ -18,6 +18,7 @@ use crate::commands::output::counted;
 
 /// Load without a fault, before the first and after each.
 const REST: Duration = Duration::from_secs(1);
+const LONGEST_WARM_UP: Duration = Duration::from_secs(20);
 const LEADER_TIMEOUT: Duration = Duration::from_secs(8);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -38,6 +39,9 @@ impl Attack<'_> {
     /// Begins faults for the run's duration, and finishes the last. It ends early on a signal, or with an error when a
     /// node dies by itself or the cluster does not recover.
     pub fn run(mut self, schedule: Schedule) -> Result<()> {
+        // The first write to a partition creates its files, and that wait is no part of the first fault's pause.
+        let warm = 2 * u64::from(self.scene.flags.partitions);
+        self.wait(LONGEST_WARM_UP, || self.workload.shared.progress().acknowledged >= warm);
         let deadline = Instant::now() + self.scene.flags.duration;
         self.rest();
         self.measure(Kind::None);
