@@ -1,0 +1,57 @@
+//! A producer's batch never panics a broker, and whatever passes validation can be read and filtered.
+//!
+//! A fuzzer cannot guess a length or a checksum, so most inputs edit a real batch, which is then sealed again.
+
+#![no_main]
+
+use bytes::Bytes;
+use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use libfuzzer_sys::fuzz_target;
+use skidway_record::{BatchBuilder, Codec, HEADER_SIZE, Header, decode, retain, validate};
+
+/// A timestamp, a key, a value and a header's name.
+type Record<'a> = (u32, Option<&'a [u8]>, Option<&'a [u8]>, Option<&'a str>);
+
+#[derive(Arbitrary, Debug)]
+struct Input<'a> {
+    codec: u8,
+    records: Vec<Record<'a>>,
+    edits: Vec<(u16, u8)>,
+    /// Replaces everything after the header.
+    body: Option<&'a [u8]>,
+    unsealed: bool,
+}
+
+fuzz_target!(|input: Input<'_>| {
+    let codecs = [Codec::None, Codec::Gzip, Codec::Snappy, Codec::Lz4, Codec::Zstd];
+    let mut builder = BatchBuilder::new(codecs[usize::from(input.codec) % codecs.len()]);
+    builder.push(0, None, None, &[]);
+    for (timestamp, key, value, header) in input.records {
+        let headers: Vec<_> = header.map(|key| Header { key: key.to_owned(), value: None }).into_iter().collect();
+        builder.push(timestamp.into(), key, value, &headers);
+    }
+    let mut batch = builder.finish(None).to_vec();
+    if let Some(body) = input.body {
+        batch.splice(HEADER_SIZE.., body.iter().copied());
+    }
+    let size = batch.len();
+    for (position, byte) in input.edits {
+        batch[usize::from(position) % size] = byte;
+    }
+    if !input.unsealed {
+        batch[8..12].copy_from_slice(&(size as u32 - 12).to_be_bytes());
+        let crc = crc32c::crc32c(&batch[21..]);
+        batch[17..21].copy_from_slice(&crc.to_be_bytes());
+    }
+
+    let Ok(summary) = validate(&batch) else {
+        // A consumer may be sent anything by something that is not a broker.
+        return drop(decode(&batch.into()));
+    };
+    skidway_record::stamp(&mut batch, 0, 0);
+    let stamped = Bytes::from(batch);
+    let records = decode(&stamped).expect("a valid batch decodes");
+    assert_eq!(records.len(), summary.header.record_count as usize);
+    let odd = retain(&stamped, |record| record.offset % 2 == 1).expect("a valid batch can be filtered");
+    assert_eq!(decode(&odd).unwrap(), records.into_iter().skip(1).step_by(2).collect::<Vec<_>>());
+});
