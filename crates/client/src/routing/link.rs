@@ -157,7 +157,7 @@ async fn greet(address: &str) -> std::result::Result<(Channel, GetRoutesResponse
     let socket = TcpStream::connect(address).await.map_err(DialFailure::new)?;
     socket.set_nodelay(true).map_err(DialFailure::new)?;
     let stranger = |cause: &dyn std::fmt::Display| {
-        DialFailure::new(format!("it accepts connections, but does not answer as a broker's client port ({cause})"))
+        DialFailure::new(format!("it is no broker's client port, or the broker is still opening its logs ({cause})"))
     };
     let channel = endpoint.connect_with_connector(OneSocket(Some(socket))).await;
     let channel = channel.map_err(|error| stranger(&causes(&error).last().unwrap_or(&error)))?;

@@ -30,6 +30,8 @@ const FLUSH_TIME: Duration = Duration::from_millis(200);
 /// Accepting fails at once while descriptors are short, and would otherwise spin.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
+/// A caller is better off waiting this long for a node to start than being turned away.
+const SHORT_RECOVERY: Duration = Duration::from_millis(500);
 /// Calls at once on one client's connection. Nodes have no such limit, as they wait on each other for each partition.
 const MAX_CLIENT_CALLS: u32 = 1024;
 
@@ -158,9 +160,10 @@ impl Parts {
     }
 }
 
-/// Closes the connections that arrive during recovery, so that their callers try another node rather than wait.
+/// Closes the connections that arrive during a long recovery, so that their callers try another node rather than wait.
 async fn turn_away(listener: Option<&Listener>) -> std::convert::Infallible {
     let Some(listener) = listener else { return pending().await };
+    tokio::time::sleep(SHORT_RECOVERY).await;
     loop {
         if listener.socket.accept().await.is_err() {
             tokio::time::sleep(ACCEPT_BACKOFF).await;

@@ -50,6 +50,9 @@ fn verify(path: &Path, format: Format) -> Result<()> {
         ControlFlow::Continue(())
     })?;
     bar.finish_and_clear();
+    if path.join("quorum").is_dir() {
+        lines.push("quorum/ was not checked: a controller checks its own files when it starts".to_owned());
+    }
     let json = json!({
         "ok": faults.is_empty(),
         "logs": totals.logs,
