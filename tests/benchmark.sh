@@ -41,7 +41,7 @@ for _ in 1 2 3; do
 done
 
 step "produce of a 1 GiB file of 77-byte lines"
-head -c $((GIB * 76 / 77 * 3 / 4)) /dev/urandom | base64 >"$scratch/file"
+head -c $((GIB * 57 / 77)) /dev/urandom | base64 >"$scratch/file"
 sync
 for _ in 1 2 3; do
     "$skidway" topic create file >/dev/null
