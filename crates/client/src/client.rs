@@ -155,6 +155,6 @@ mod tests {
         let error = failure(&format!("{closed_address}, {web_address}")).await;
         assert_eq!((error.code, error.outcome_unknown), (ErrorCode::Unavailable, false));
         assert!(error.message.contains(&format!("{closed_address}: Connection refused")), "{error}");
-        assert!(error.message.contains(&format!("{web_address}: it accepts connections, but")), "{error}");
+        assert!(error.message.contains(&format!("{web_address}: it is no broker's client port")), "{error}");
     }
 }
