@@ -14,12 +14,8 @@ export COMPOSE_PROJECT_NAME=$project NODE_IMAGE=$project:node
 export BUILDER_IMAGE=$project:builder RUNTIME_IMAGE=$project:runtime
 (($# > 0)) || set -- --seed 1 --duration 60s --faults kill-leader,freeze-leader,cut-leader,isolate-leader,cut-controller
 
-compose() {
-    if docker compose version >/dev/null 2>&1; then docker compose "$@"; else docker-compose "$@"; fi
-}
-
 clean_up() {
-    compose --progress quiet down --volumes --timeout 1
+    compose down --volumes --timeout 1
     docker image prune --all --force --filter "label=stand-in=$project" >/dev/null
 }
 
@@ -34,22 +30,19 @@ step "Preparing the tools and the image"
 need_skidway
 need_debian jq jq
 need_engine "$scratch"
-docker compose version >/dev/null 2>&1 || need_conda docker-compose
+need_compose
 on_exit clean_up
 prebuilt_stand_in "$scratch/root" "$BUILDER_IMAGE" "$skidway"
 runtime_stand_in "$scratch/root" "$RUNTIME_IMAGE" "$skidway"
-compose --progress quiet build
-for name in BROKER_{1,2,3}_{,HTTP_}PORT; do
-    until port=$((${port:-$((8000 + RANDOM % 900))} + 1)) && ! (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
-    export "$name=$port"
-done
+compose build
+choose_ports $((8000 + RANDOM % 900))
 
 step "A cluster that chaos brings up, attacks and takes down"
 "$skidway" chaos --compose "$@"
 expect "what is left of the project" "$(belongings)" ""
 
 step "A running cluster, and an interruption while a leader is cut off"
-compose --progress quiet up --wait
+compose up --wait
 client() {
     "$skidway" --brokers "127.0.0.1:$BROKER_1_PORT" "$@"
 }

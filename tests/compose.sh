@@ -27,10 +27,6 @@ project=skidway-test-$$
 export COMPOSE_PROJECT_NAME=$project NODE_IMAGE=$project:node
 text=$scratch/text
 
-compose() {
-    "${compose_command[@]}" --progress "${progress:-quiet}" -f docker-compose.yml "$@"
-}
-
 remove_project() {
     ((exit_status == 0)) || compose logs --tail 40
     compose down --volumes --timeout 1
@@ -62,15 +58,6 @@ choose_images() {
         RUNTIME_IMAGE=$project:runtime
         runtime_stand_in "$scratch/root" "$RUNTIME_IMAGE" "$skidway"
     fi
-}
-
-choose_ports() {
-    local port=$((10000 + RANDOM % 1900)) name
-    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_HTTP_PORT; do
-        while port=$((port + 1)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
-        export "$name=$port"
-    done
-    export SKIDWAY_BROKERS=127.0.0.1:$BROKER_1_PORT,127.0.0.1:$BROKER_2_PORT,127.0.0.1:$BROKER_3_PORT
 }
 
 # The sources of Skidway's dependencies: real text, with empty lines, long lines and many scripts. Carriage returns
@@ -127,15 +114,11 @@ step "Preparing the tools, the base images and the text"
 need_skidway
 need_debian jq jq
 need_engine "$scratch"
-if docker compose version >/dev/null 2>&1; then
-    compose_command=(docker compose)
-else
-    need_conda docker-compose
-    compose_command=(docker-compose)
-fi
+need_compose
 on_exit remove_project
 choose_images
-choose_ports
+choose_ports $((10000 + RANDOM % 1900))
+export SKIDWAY_BROKERS=127.0.0.1:$BROKER_1_PORT,127.0.0.1:$BROKER_2_PORT,127.0.0.1:$BROKER_3_PORT
 make_text
 
 step "docker compose up --build --wait, on $BUILDER_IMAGE and $RUNTIME_IMAGE"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A Docker engine, and stand-ins for the Dockerfile's base images made from this machine's own files.
+# A Docker engine with compose, and stand-ins for the Dockerfile's base images made from this machine's own files.
 
 has_engine() {
     docker info >/dev/null 2>&1
@@ -23,6 +23,29 @@ need_engine() {
     engine_job=$!
     on_exit stop_engine
     (eventually 60 has_engine) || fail "dockerd did not start: $(tail -n 20 "$engine_files.log")"
+}
+
+# Sets $compose_command to the engine's plugin, or else to the program of its own.
+need_compose() {
+    if docker compose version >/dev/null 2>&1; then
+        compose_command=(docker compose)
+    else
+        need_conda docker-compose
+        compose_command=(docker-compose)
+    fi
+}
+
+compose() {
+    "${compose_command[@]}" --progress "${progress:-quiet}" -f docker-compose.yml "$@"
+}
+
+# choose_ports AFTER: has the compose file publish the first free ports above that one.
+choose_ports() {
+    local port=$1 name
+    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_HTTP_PORT; do
+        while port=$((port + 1)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
+        export "$name=$port"
+    done
 }
 
 can_have_image() {
