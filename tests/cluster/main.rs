@@ -1,13 +1,23 @@
 //! Real `skidway` processes on free ports, used through the command line and through plain gRPC.
 
+mod audit;
 mod bad_input;
 mod chaos;
+mod compaction;
+mod coordinator;
 mod dev;
+mod erasure;
 mod failover;
+mod groups;
 mod harness;
+mod kafka;
 mod min_insync;
+mod prediction;
 mod records;
 mod repair;
 mod retention;
 mod serve;
+mod tiering;
 mod topics;
+mod topics_as_code;
+mod window;

@@ -6,19 +6,24 @@
 //! - `control` keeps the session with the active controller, and applies the metadata that arrives;
 //! - `replication` runs one stream for each pair of brokers;
 //! - `requests` writes and reads, here or at the leader, and `api` puts gRPC in front of that;
-//! - `upkeep` ticks, watches free space, scrubs, and deletes what it is ordered to.
+//! - `operations` offers the same to the Kafka listener;
+//! - `groups` coordinates consumer groups, and `tiering` moves records to the object store and reads them back;
+//! - `upkeep` ticks, watches free space, scrubs, rewrites segments, and deletes what it is ordered to.
 
 mod api;
 mod clock;
 mod control;
+mod groups;
 mod lifecycle;
 mod metrics;
 mod node;
+pub mod operations;
 mod partition;
 mod peers;
 mod ready;
 mod replication;
 mod requests;
+mod tiering;
 mod upkeep;
 mod usage;
 
@@ -41,6 +46,8 @@ pub struct BrokerConfig {
     pub client_address: String,
     /// Where other nodes reach this broker.
     pub cluster_address: String,
+    /// Where Kafka's clients reach this broker, by the name of the listener.
+    pub kafka_addresses: BTreeMap<String, String>,
     pub settings: NodeSettings,
 }
 
@@ -57,15 +64,21 @@ impl Broker {
     /// Adds the public services.
     pub fn add_client_routes(&self, routes: &mut RoutesBuilder) {
         routes.add_service(api::record_service(&self.0)).add_service(api::admin_service(&self.0));
+        groups::add_client_routes(&self.0, routes);
     }
 
     /// Adds the services for other brokers.
     pub fn add_cluster_routes(&self, routes: &mut RoutesBuilder) {
-        routes.add_service(replication::service(&self.0)).add_service(api::forward_service(&self.0));
+        routes.add_service(replication::service(&self.0));
+        api::add_cluster_routes(&self.0, routes);
+        groups::add_cluster_routes(&self.0, routes);
+        tiering::add_cluster_routes(&self.0, routes);
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {
         metrics::register(&self.0, registry);
+        groups::register_metrics(&self.0, registry);
+        tiering::register_metrics(&self.0, registry);
     }
 
     /// Whether the broker serves as a member of its cluster, and if not, why.

@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::node::{Node, unblock};
 use crate::partition::Wiring;
-use crate::{BrokerConfig, control, replication, upkeep};
+use crate::{BrokerConfig, control, groups, replication, tiering, upkeep};
 
 /// How long writes in flight get to commit, so that their producers need not wonder about them.
 const DRAIN: Duration = Duration::from_millis(100);
@@ -50,6 +50,8 @@ pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
     let node = Arc::new(Node::new(config, wiring, logs));
     upkeep::start(&node).await;
     replication::start(&node);
+    groups::start(&node);
+    tiering::start(&node);
     control::start(&node, clean_shutdown);
     Ok(node)
 }

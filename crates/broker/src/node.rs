@@ -15,9 +15,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::BrokerConfig;
 use crate::control::ControllerLink;
+use crate::groups::Groups;
 use crate::partition::{Partition, Wiring};
 use crate::peers::Peers;
 use crate::replication::FollowerStreams;
+use crate::tiering::Tiering;
 
 /// How many disk reads and inflations run at once. Each holds a buffer, so this bounds their memory.
 const BLOCKING_JOBS: usize = 8;
@@ -44,6 +46,8 @@ pub struct Node {
     pub controller: ControllerLink,
     pub peers: Peers,
     pub followers: FollowerStreams,
+    pub groups: Groups,
+    pub tiering: Tiering,
     /// The broker has asked the controller to move everything off it.
     pub stopping: watch::Sender<bool>,
     /// Ends every task and stream.
@@ -66,6 +70,8 @@ impl Node {
             controller: ControllerLink::default(),
             peers: Peers::default(),
             followers: FollowerStreams::default(),
+            groups: Groups::default(),
+            tiering: Tiering::default(),
             stopping: watch::Sender::new(false),
             halt: CancellationToken::new(),
             failure: SetOnce::new(),

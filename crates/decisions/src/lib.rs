@@ -108,6 +108,8 @@ impl Decider {
                 .is_some_and(|state| state.partition_epoch == report.partition_epoch && state.replicas.contains(&node));
             match &report.kind {
                 ReportKind::OrderDone(order) => orders::confirm(draft, *order, node),
+                ReportKind::Erased { .. } | ReportKind::RemoteOrderDone { .. } => {}
+                ReportKind::Remote { .. } | ReportKind::Removed(_) => {}
                 _ if !is_current => {}
                 ReportKind::ProposeIsr { isr, added } => isr::propose(draft, id, node, isr, added),
                 ReportKind::Resign => isr::resign(draft, id, node),

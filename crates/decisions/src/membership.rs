@@ -92,6 +92,7 @@ impl Membership {
             incarnation: new.incarnation,
             client_address: new.client_address.clone(),
             cluster_address: new.cluster_address.clone(),
+            kafka_addresses: new.kafka_addresses.clone(),
             state: BrokerState::Fenced,
             settings: new.settings.clone(),
         }));

@@ -7,7 +7,13 @@ use super::{Draft, topics};
 
 pub(super) fn issue(draft: &mut Draft, partition: PartitionId, kind: OrderKind, replicas: &[NodeId]) -> OrderId {
     let id = draft.metadata().last_order.next();
-    draft.record(Record::Order(Order { id, partition, kind, pending: replicas.iter().copied().collect() }));
+    draft.record(Record::Order(Order {
+        id,
+        partition,
+        kind,
+        pending: replicas.iter().copied().collect(),
+        remote_pending: false,
+    }));
     id
 }
 
@@ -28,7 +34,7 @@ pub(super) fn trim(draft: &mut Draft, id: PartitionId, before: Offset, seen_epoc
         match order.kind {
             OrderKind::Trim { before: pending } if pending >= before => return Ok(order.id),
             OrderKind::Trim { .. } => outdone.extend(order.pending.iter().map(|node| (order.id, *node))),
-            OrderKind::Delete => {}
+            OrderKind::Erase(_) | OrderKind::Delete => {}
         }
     }
     // A broker that is away needs only the furthest trim, so orders do not pile up for it.

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::metadata::RemoteLog;
+use crate::retention::Removal;
 use crate::settings::SettingMap;
 use crate::{
     BrokerEpoch, ClusterId, DirectoryId, IncarnationId, LeaderEpoch, NodeId, Offset, OrderId, PartitionEpoch,
@@ -20,6 +22,9 @@ pub struct Registration {
     pub incarnation: IncarnationId,
     pub client_address: String,
     pub cluster_address: String,
+    /// Where Kafka's clients reach it, by the name of the listener.
+    #[serde(default)]
+    pub kafka_addresses: BTreeMap<String, String>,
     /// The cluster-wide settings in the broker's own configuration, kept only to warn of differences.
     pub settings: SettingMap,
     /// Present if the directory held a clean-shutdown marker (R9).
@@ -47,7 +52,7 @@ pub struct LogEnd {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub partition: PartitionId,
-    /// The state that the sender saw. All but [`ReportKind::OrderDone`] are ignored unless it is still current.
+    /// The state that the sender saw. What bears on the ISR or an election is ignored unless it is still current.
     pub partition_epoch: PartitionEpoch,
     pub kind: ReportKind,
 }
@@ -66,6 +71,14 @@ pub enum ReportKind {
     /// The partition has no leader, and this is the end of the replica's intact, synced prefix (R10, R19). It knows the
     /// records below `watermark` to be committed, though it may have lost some of them.
     LogEnd { end: LogEnd, watermark: Offset },
-    /// The replica has durably carried out an order.
+    /// The replica has durably carried out a trim or a deletion.
     OrderDone(OrderId),
+    /// None of the replica's files holds what the order erases. It removed that many records since it last started.
+    Erased { order: OrderId, records: u64 },
+    /// The object store holds nothing that the order removes. For an erasure, `records` were removed from it.
+    RemoteOrderDone { order: OrderId, records: u64 },
+    /// The leader of that epoch has stored a new manifest. It counts only if it is the very next revision.
+    Remote { leader_epoch: LeaderEpoch, log: RemoteLog },
+    /// The leader has removed records by a rule. This is the one report that is not repeated once it is delivered.
+    Removed(Removal),
 }

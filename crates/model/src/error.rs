@@ -54,6 +54,17 @@ pub enum ErrorCode {
     StaleBroker,
     /// The node belongs to another cluster, or its id is taken.
     WrongIdentity,
+    /// `retention.min.ms` forbids it.
+    RetentionHold,
+    /// The object store does not answer.
+    RemoteUnavailable,
+    /// An object that the partition counts on is missing or corrupt.
+    RemoteDamaged,
+    UnknownGroup,
+    /// The group has members, or has members of the other protocol.
+    GroupInUse,
+    /// The member has lost the partition, or its place in the group.
+    MemberFenced,
     /// A fault in Skidway, or a code that this version does not know.
     Internal,
 }
@@ -69,6 +80,7 @@ impl ErrorCode {
                 | Self::NoController
                 | Self::StorageFull
                 | Self::StorageFailed
+                | Self::RemoteUnavailable
                 | Self::Unavailable
                 | Self::Timeout
         )

@@ -97,7 +97,7 @@ number!(
     MetadataVersion(u64)
 );
 number!(
-    /// Numbers trims and topic deletions in the order of their commit, from 1.
+    /// Numbers trims, erasures and topic deletions in the order of their commit, from 1.
     OrderId(u64)
 );
 

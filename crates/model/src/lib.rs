@@ -6,6 +6,7 @@ pub mod control;
 mod error;
 mod ids;
 pub mod metadata;
+pub mod retention;
 pub mod settings;
 mod time;
 mod topic_name;
@@ -16,4 +17,4 @@ pub use ids::{
     PartitionEpoch, PartitionId, TopicId,
 };
 pub use time::{Moment, Now, Timestamp};
-pub use topic_name::check_topic_name;
+pub use topic_name::{OFFSETS_TOPIC, check_topic_name};

@@ -2,6 +2,9 @@
 
 use crate::{Error, ErrorCode, Result};
 
+/// The topic in which consumer groups keep their offsets. Only their coordinators create it and write to it.
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+
 const MAX_LENGTH: usize = 249;
 
 /// Accepts 1 to 249 of `A-Z a-z 0-9 . _ -`, other than `.` and `..`.

@@ -13,7 +13,7 @@ const TYPE_URL: &str = "type.googleapis.com/skidway.v1.Error";
 /// Statuses travel in headers, which many gRPC libraries cap at 8 KiB, and a message may quote a user's input.
 const MAX_MESSAGE_BYTES: usize = 1200;
 
-const CODES: [(ErrorCode, v1::ErrorCode, Code); 26] = [
+const CODES: [(ErrorCode, v1::ErrorCode, Code); 32] = [
     (ErrorCode::Internal, v1::ErrorCode::Internal, Code::Internal),
     (ErrorCode::InvalidRequest, v1::ErrorCode::InvalidRequest, Code::InvalidArgument),
     (ErrorCode::InvalidSetting, v1::ErrorCode::InvalidSetting, Code::InvalidArgument),
@@ -40,6 +40,12 @@ const CODES: [(ErrorCode, v1::ErrorCode, Code); 26] = [
     (ErrorCode::Timeout, v1::ErrorCode::Timeout, Code::DeadlineExceeded),
     (ErrorCode::StaleBroker, v1::ErrorCode::StaleBroker, Code::FailedPrecondition),
     (ErrorCode::WrongIdentity, v1::ErrorCode::WrongIdentity, Code::FailedPrecondition),
+    (ErrorCode::RetentionHold, v1::ErrorCode::RetentionHold, Code::FailedPrecondition),
+    (ErrorCode::RemoteUnavailable, v1::ErrorCode::RemoteUnavailable, Code::Unavailable),
+    (ErrorCode::RemoteDamaged, v1::ErrorCode::RemoteDamaged, Code::DataLoss),
+    (ErrorCode::UnknownGroup, v1::ErrorCode::UnknownGroup, Code::NotFound),
+    (ErrorCode::GroupInUse, v1::ErrorCode::GroupInUse, Code::FailedPrecondition),
+    (ErrorCode::MemberFenced, v1::ErrorCode::MemberFenced, Code::Aborted),
 ];
 
 fn wire_codes(code: ErrorCode) -> (v1::ErrorCode, Code) {

@@ -11,6 +11,7 @@ use skidway_proto::v1::admin_service_server::{AdminService, AdminServiceServer};
 use tonic::Request;
 
 use super::{Answer, describe, elect, health, orders, respond, routes};
+use crate::groups;
 use crate::node::Node;
 
 const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -30,7 +31,7 @@ pub async fn administer(node: &Node, command: Command) -> Result<AdministerRespo
     Ok(response)
 }
 
-pub struct Service(Arc<Node>);
+pub struct Service(pub Arc<Node>);
 
 pub fn admin_service(node: &Arc<Node>) -> AdminServiceServer<Service> {
     AdminServiceServer::new(Service(Arc::clone(node))).max_decoding_message_size(MAX_REQUEST_BYTES)
@@ -94,6 +95,22 @@ impl AdminService for Service {
     ) -> Answer<v1::AlterClusterConfigResponse> {
         let done = administer(&self.0, Command::AlterClusterConfig(request.into_inner())).await;
         respond(done.map(|done| v1::AlterClusterConfigResponse { settings: done.settings }))
+    }
+
+    async fn list_groups(&self, request: Request<v1::ListGroupsRequest>) -> Answer<v1::ListGroupsResponse> {
+        respond(groups::list(&self.0, request.into_inner()).await)
+    }
+
+    async fn describe_group(&self, request: Request<v1::DescribeGroupRequest>) -> Answer<v1::DescribeGroupResponse> {
+        respond(groups::describe(&self.0, request.into_inner()).await)
+    }
+
+    async fn seek_group(&self, request: Request<v1::SeekGroupRequest>) -> Answer<v1::SeekGroupResponse> {
+        respond(groups::seek(&self.0, request.into_inner()).await)
+    }
+
+    async fn delete_group(&self, request: Request<v1::DeleteGroupRequest>) -> Answer<v1::DeleteGroupResponse> {
+        respond(groups::delete(&self.0, request.into_inner()).await)
     }
 
     async fn get_routes(&self, request: Request<v1::GetRoutesRequest>) -> Answer<v1::GetRoutesResponse> {

@@ -46,6 +46,7 @@ pub async fn run(node: Arc<Node>, clean_shutdown: Option<CleanShutdown>, receive
         incarnation: IncarnationId::random(),
         client_address: config.client_address.clone(),
         cluster_address: config.cluster_address.clone(),
+        kafka_addresses: config.kafka_addresses.clone(),
         settings: config.settings.cluster.clone(),
         clean_shutdown,
     }));

@@ -3,8 +3,6 @@
 //! The descriptions are the messages of the gRPC API. Fields will be added to them, so read them by name, and neither
 //! build them nor match them exhaustively.
 
-mod requests;
-
 use std::sync::Arc;
 
 pub use requests::{NewTopic, SettingChanges, TopicRef};
@@ -32,6 +30,10 @@ macro_rules! call {
         $admin.client.call_until($deadline, $effect, attempt).await
     }};
 }
+
+// They come after the macro, which they use.
+pub mod groups;
+mod requests;
 
 /// The calls that manage topics and the cluster. Clones are cheap.
 ///

@@ -44,6 +44,7 @@ impl Broker {
             client_address: address.clone(),
             cluster_address: address,
             settings: Default::default(),
+            kafka_addresses: Default::default(),
             clean_shutdown: None,
         };
         let clients: Vec<_> = members.iter().map(|member| member.client.clone()).collect();

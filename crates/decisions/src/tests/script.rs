@@ -103,6 +103,7 @@ impl Cluster {
             client_address: format!("broker-{node}:1"),
             cluster_address: format!("broker-{node}:2"),
             settings: SettingMap::new(),
+            kafka_addresses: Default::default(),
             clean_shutdown: None,
         }
     }

@@ -6,8 +6,10 @@
 
 mod change;
 mod encoding;
+mod erasure;
 mod node;
 mod order;
+mod remote;
 mod topic;
 
 use std::collections::BTreeMap;
@@ -17,8 +19,10 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{Change, Record};
 pub use encoding::{DecodeError, FORMAT_VERSION, decode, encode};
+pub use erasure::{Erasure, KeyDigest};
 pub use node::{Broker, BrokerState, Controller};
 pub use order::{Order, OrderKind};
+pub use remote::RemoteLog;
 pub use topic::{PartitionState, Topic};
 
 use crate::settings::{ClusterSettings, SettingMap, TopicSettings};

@@ -1,5 +1,7 @@
 //! The members of a cluster.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::settings::SettingMap;
@@ -14,6 +16,9 @@ pub struct Broker {
     pub incarnation: IncarnationId,
     pub client_address: String,
     pub cluster_address: String,
+    /// Where Kafka's clients reach it, by the name of the listener.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kafka_addresses: BTreeMap<String, String>,
     pub state: BrokerState,
     /// The cluster-wide settings in its own configuration, kept only to warn of differences.
     pub settings: SettingMap,

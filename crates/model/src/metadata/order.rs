@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::Erasure;
 use crate::{NodeId, Offset, OrderId, PartitionId};
 
 /// Stays in the metadata until every replica has confirmed it, however long one is away.
@@ -14,6 +15,9 @@ pub struct Order {
     pub kind: OrderKind,
     /// The replicas that have not confirmed it.
     pub pending: BTreeSet<NodeId>,
+    /// The partition may have objects in the store, and nobody has confirmed the order for those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remote_pending: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +25,8 @@ pub struct Order {
 pub enum OrderKind {
     /// Move the start offset up to `before`.
     Trim { before: Offset },
+    /// Remove the records that have a key.
+    Erase(Erasure),
     /// Remove the log, because its topic was deleted.
     Delete,
 }

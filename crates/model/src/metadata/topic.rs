@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::RemoteLog;
 use crate::settings::SettingMap;
 use crate::{Error, ErrorCode, LeaderEpoch, NodeId, PartitionEpoch, PartitionId, Result, TopicId};
 
@@ -54,6 +55,9 @@ pub struct PartitionState {
     /// may cut below its own watermark (R19).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclean_epoch: Option<LeaderEpoch>,
+    /// Its records in the object store, once there have been any. This alone changes without a new partition epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<RemoteLog>,
 }
 
 impl PartitionState {

@@ -21,8 +21,8 @@ impl Target {
     fn name_of(self, definition: &Definition) -> Option<&'static str> {
         match self {
             Self::Topic => definition.topic_name(),
-            Self::Cluster => (definition.scope != Scope::Node).then_some(definition.name),
-            Self::Node => Some(definition.name),
+            Self::Cluster => definition.cluster_name(),
+            Self::Node => (definition.scope != Scope::OneTopic).then_some(definition.name),
         }
     }
 }
@@ -92,6 +92,8 @@ fn look_up(target: Target, name: &str) -> Result<Found> {
 fn misplaced(name: &str, definition: &Definition) -> Error {
     invalid(if definition.scope == Scope::Node {
         format!("{name} is a setting of one node; give it to `skidway serve` with --set, or in its --config file")
+    } else if definition.scope == Scope::OneTopic {
+        format!("{name} is a setting of one topic, and has no default for the cluster; use `skidway topic alter`")
     } else {
         format!("{name} is a setting of the cluster, not of a topic; use `skidway cluster config set`")
     })

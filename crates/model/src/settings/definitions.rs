@@ -1,13 +1,13 @@
 //! The table of every setting.
 
-use super::Kind;
+use super::{Kind, lifecycle};
 
 /// The most partitions that one topic may have.
 pub const MAX_PARTITIONS: u32 = 10_000;
 
 const MAX_REPLICAS: u64 = 100;
-const MINUTE_MS: u64 = 60_000;
-const HOUR_MS: u64 = 60 * MINUTE_MS;
+pub(super) const MINUTE_MS: u64 = 60_000;
+pub(super) const HOUR_MS: u64 = 60 * MINUTE_MS;
 
 /// Kafka's numbers are signed, and its tools read ours.
 pub(super) const LARGEST: u64 = i64::MAX as u64;
@@ -17,6 +17,8 @@ pub(super) const LARGEST: u64 = i64::MAX as u64;
 pub enum Scope {
     /// A topic, under this name. The cluster's value is the default for all topics.
     Topic(&'static str),
+    /// A topic only. It has no default for the cluster, which a configuration file could change unchecked.
+    OneTopic,
     Cluster,
     /// The node in whose configuration it stands.
     Node,
@@ -48,8 +50,14 @@ impl Definition {
     pub fn topic_name(&self) -> Option<&'static str> {
         match self.scope {
             Scope::Topic(name) => Some(name),
+            Scope::OneTopic => Some(self.name),
             Scope::Cluster | Scope::Node => None,
         }
+    }
+
+    /// Its canonical name for the cluster, if the cluster can have it.
+    pub fn cluster_name(&self) -> Option<&'static str> {
+        matches!(self.scope, Scope::Topic(_) | Scope::Cluster).then_some(self.name)
     }
 
     /// Every name that it goes by, the one that wins first.
@@ -59,7 +67,7 @@ impl Definition {
     }
 }
 
-const fn alias(name: &'static str) -> Alias {
+pub(super) const fn alias(name: &'static str) -> Alias {
     Alias { name, scale: 1 }
 }
 
@@ -76,24 +84,42 @@ pub const DEFINITIONS: &[Definition] = &[
     MIN_INSYNC_REPLICAS,
     UNCLEAN_ELECTION,
     WRITE_CACHING,
+    lifecycle::TOMBSTONE_RETENTION,
+    lifecycle::DIRTY_RATIO,
+    lifecycle::MIN_COMPACTION_LAG,
+    lifecycle::MAX_COMPACTION_LAG,
+    lifecycle::LOCAL_RETENTION,
+    lifecycle::LOCAL_RETENTION_BYTES,
+    lifecycle::RETENTION_MIN,
+    lifecycle::RETENTION_MAX,
+    lifecycle::RETENTION_GRACE,
+    lifecycle::REMOTE_ENABLE,
+    lifecycle::REMOTE_DELETE_ON_DISABLE,
     REPLICATION_FACTOR,
     NUM_PARTITIONS,
     AUTO_CREATE_TOPICS,
     REPLICA_LAG_TIME_MAX,
     SESSION_TIMEOUT,
+    lifecycle::REMOTE_URL,
+    OFFSETS_RETENTION,
+    OFFSETS_PARTITIONS,
     MIN_FREE_BYTES,
     STORAGE_MAX_BYTES,
     SCRUB_RATE,
+    lifecycle::CLEANER_THREADS,
+    lifecycle::CLEANER_RATE,
+    lifecycle::CLEANER_MEMORY,
+    lifecycle::REMOTE_CACHE_BYTES,
     SNAPSHOT_ENTRIES,
 ];
 
-const CLEANUP_POLICY: Definition = Definition {
+pub(super) const CLEANUP_POLICY: Definition = Definition {
     name: "log.cleanup.policy",
     scope: Scope::Topic("cleanup.policy"),
     aliases: &[],
     kind: Kind::Policy,
     default: Some("delete"),
-    doc: "How old records go: by deleting whole segments.",
+    doc: "Whether old segments are deleted, a key's earlier records are removed, or both.",
 };
 
 pub(super) const RETENTION: Definition = Definition {
@@ -247,6 +273,24 @@ pub(super) const SESSION_TIMEOUT: Definition = Definition {
     kind: Kind::Duration { min: 500, max: HOUR_MS, unlimited: false },
     default: Some("3000"),
     doc: "A broker that is silent for this long is fenced.",
+};
+
+pub(super) const OFFSETS_RETENTION: Definition = Definition {
+    name: "offsets.retention.ms",
+    scope: Scope::Cluster,
+    aliases: &[Alias { name: "offsets.retention.minutes", scale: MINUTE_MS }],
+    kind: Kind::Duration { min: 1000, max: LARGEST, unlimited: true },
+    default: Some("604800000"),
+    doc: "A group's offsets expire once it has had no member and no commit for this long.",
+};
+
+pub(super) const OFFSETS_PARTITIONS: Definition = Definition {
+    name: "offsets.topic.num.partitions",
+    scope: Scope::Cluster,
+    aliases: &[],
+    kind: Kind::Count { min: 1, max: 1000 },
+    default: Some("12"),
+    doc: "The partitions of the groups' own topic, when it is created.",
 };
 
 pub(super) const MIN_FREE_BYTES: Definition = Definition {

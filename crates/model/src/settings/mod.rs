@@ -7,6 +7,7 @@
 mod check;
 mod definitions;
 mod in_force;
+mod lifecycle;
 mod node;
 mod properties;
 #[cfg(test)]
@@ -17,7 +18,11 @@ use std::collections::BTreeMap;
 
 pub use check::{canonical_cluster_name, canonical_topic_name, check_cluster_settings, check_topic_settings};
 pub use definitions::{Alias, DEFINITIONS, Definition, MAX_PARTITIONS, MIN_INSYNC_REPLICAS, Scope};
-pub use in_force::{ClusterSettings, Described, Source, TopicSettings, describe_cluster, describe_topic};
+pub use in_force::{
+    ClusterSettings, Compaction, Described, LocalLimits, Minimum, Source, TopicSettings, describe_cluster,
+    describe_topic,
+};
+pub use lifecycle::{REMOTE_ENABLE, REMOTE_URL, RETENTION_MIN};
 pub use node::{Entry, NodeSettings, env_name, names};
 pub use properties::parse_properties;
 pub use value::{Kind, parse_duration, parse_size};

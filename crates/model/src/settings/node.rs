@@ -1,9 +1,9 @@
 //! A node's own configuration, gathered from its file, its environment and its flags.
 
-use super::SettingMap;
 use super::check::{Target, check};
 use super::definitions::{self as table, DEFINITIONS, Scope};
 use super::in_force::Layers;
+use super::{SettingMap, lifecycle};
 use crate::Result;
 
 /// A setting as it was written.
@@ -25,6 +25,11 @@ pub struct NodeSettings {
     pub storage_max_bytes: Option<u64>,
     /// 0 turns the scrub off.
     pub scrub_bytes_per_second: u64,
+    pub cleaner_threads: usize,
+    /// `None` is unlimited.
+    pub cleaner_bytes_per_second: Option<u64>,
+    pub cleaner_memory_bytes: usize,
+    pub remote_cache_bytes: usize,
     pub metadata_snapshot_entries: u64,
 }
 
@@ -50,6 +55,10 @@ impl NodeSettings {
             storage_min_free_bytes: layers.number(&table::MIN_FREE_BYTES),
             storage_max_bytes: layers.number(&table::STORAGE_MAX_BYTES),
             scrub_bytes_per_second: layers.number(&table::SCRUB_RATE).unwrap_or_default(),
+            cleaner_threads: layers.number(&lifecycle::CLEANER_THREADS).unwrap_or_default(),
+            cleaner_bytes_per_second: layers.number(&lifecycle::CLEANER_RATE),
+            cleaner_memory_bytes: layers.number(&lifecycle::CLEANER_MEMORY).unwrap_or_default(),
+            remote_cache_bytes: layers.number(&lifecycle::REMOTE_CACHE_BYTES).unwrap_or_default(),
             metadata_snapshot_entries: layers.number(&table::SNAPSHOT_ENTRIES).unwrap_or_default(),
         }
     }
@@ -63,7 +72,8 @@ impl Default for NodeSettings {
 
 /// Every name that a node's configuration may use, aliases included.
 pub fn names() -> Vec<&'static str> {
-    DEFINITIONS.iter().flat_map(|definition| definition.spellings()).map(|spelling| spelling.name).collect()
+    let allowed = DEFINITIONS.iter().filter(|definition| definition.scope != Scope::OneTopic);
+    allowed.flat_map(|definition| definition.spellings()).map(|spelling| spelling.name).collect()
 }
 
 /// The environment variable for a setting: `SKIDWAY_LOG_RETENTION_HOURS` for `log.retention.hours`.

@@ -9,6 +9,9 @@ use super::{invalid, quoted};
 use crate::Result;
 
 const UNLIMITED: &str = "-1";
+pub(super) const AS_TOTAL: &str = "-2";
+pub(super) const FOREVER: &str = "forever";
+const MAX_URL_BYTES: usize = 512;
 const DURATION_FORM: &str = "write a plain number, or one with a unit such as 500ms, 30s, 10m, 12h or 7d";
 const SIZE_FORM: &str = "write a number of bytes, or one with a unit such as 16KiB, 100MB or 1GiB";
 
@@ -33,6 +36,13 @@ pub enum Kind {
     Word(&'static [&'static str]),
     /// A cleanup policy.
     Policy,
+    /// A number from 0 to 1.
+    Ratio,
+    /// A duration, where 0 is off, or `forever`.
+    Minimum,
+    /// A limit on the local part of a tiered log: as given, or -2 for the limit on the whole.
+    Local(&'static Kind),
+    StoreUrl,
 }
 
 impl Kind {
@@ -49,7 +59,11 @@ impl Kind {
             Self::Size { min, max, unlimited } => between(show_size, min, max, unlimited),
             Self::Count { min, max } => format!("{min} to {max}"),
             Self::Word(words) => words.join(" or "),
-            Self::Policy => "delete".to_owned(),
+            Self::Policy => "delete, compact or compact,delete".to_owned(),
+            Self::Ratio => "0 to 1".to_owned(),
+            Self::Minimum => "a duration, 0 for none, or forever".to_owned(),
+            Self::Local(kind) => format!("{}, or -2 for the same as the total", kind.range()),
+            Self::StoreUrl => "s3://BUCKET/PREFIX or file:///DIRECTORY".to_owned(),
         }
     }
 
@@ -65,18 +79,24 @@ impl Kind {
                 let word = words.iter().find(|word| word.eq_ignore_ascii_case(text));
                 return word.map(ToString::to_string).ok_or_else(|| refuse("is not one of its values"));
             }
-            Self::Policy if text.eq_ignore_ascii_case("delete") => return Ok("delete".to_owned()),
-            Self::Policy if text.split(',').any(|part| part.trim().eq_ignore_ascii_case("compact")) => {
-                return Err(refuse("asks for compaction, which this version does not support"));
+            Self::Policy => return policy(text).map(str::to_owned).ok_or_else(|| refuse("is not a cleanup policy")),
+            Self::Ratio => {
+                let ratio = text.parse::<f64>().ok().filter(|ratio| (0.0..=1.0).contains(ratio));
+                return ratio.map(|ratio| ratio.abs().to_string()).ok_or_else(|| refuse("is not a ratio"));
             }
-            Self::Policy => return Err(refuse("is not a cleanup policy")),
+            Self::StoreUrl => return store_url(text),
+            Self::Local(_) if text == AS_TOTAL => return Ok(AS_TOTAL.to_owned()),
+            Self::Local(kind) => return kind.normalize(text, scale),
+            Self::Minimum if text.eq_ignore_ascii_case(FOREVER) => return Ok(FOREVER.to_owned()),
+            Self::Minimum if text.eq_ignore_ascii_case("off") => return Ok("0".to_owned()),
             Self::Duration { unlimited: true, .. } | Self::Size { unlimited: true, .. }
-                if text == UNLIMITED || text.eq_ignore_ascii_case("unlimited") =>
+                if text == UNLIMITED || text.eq_ignore_ascii_case("unlimited") || text.eq_ignore_ascii_case("off") =>
             {
                 return Ok(UNLIMITED.to_owned());
             }
             _ if text.starts_with('-') => return Err(refuse("is negative")),
             Self::Duration { min, max, unlimited } => (milliseconds(text, scale)?, min, max, unlimited),
+            Self::Minimum => (milliseconds(text, scale)?, 0, LARGEST, false),
             Self::Size { min, max, unlimited } => (parse_size(text)?, min, max, unlimited),
             Self::Count { min, max } => (plain(text).ok_or_else(|| refuse("is not a whole number"))?, min, max, false),
         };
@@ -86,6 +106,44 @@ impl Kind {
         // Kafka writes "no limit" as the largest number in some settings.
         Ok(if unlimited && number == LARGEST { UNLIMITED.to_owned() } else { number.to_string() })
     }
+}
+
+/// The stored form of a list of policies, which Kafka's tools may put in brackets.
+fn policy(text: &str) -> Option<&'static str> {
+    let (mut compacts, mut deletes) = (false, false);
+    for part in text.trim_start_matches('[').trim_end_matches(']').split(',') {
+        match part.trim().to_ascii_lowercase().as_str() {
+            "compact" => compacts = true,
+            "delete" => deletes = true,
+            _ => return None,
+        }
+    }
+    Some(match (compacts, deletes) {
+        (true, true) => "compact,delete",
+        (true, false) => "compact",
+        (false, _) => "delete",
+    })
+}
+
+/// The text is never quoted back, as a mistaken URL may hold a secret.
+fn store_url(text: &str) -> Result<String> {
+    let (scheme, place) = text.split_once("://").unwrap_or_default();
+    let place = place.trim_end_matches('/');
+    let (host, path) = place.split_once('/').unwrap_or((place, ""));
+    let is_bucket = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let is_step = |step: &str| !matches!(step, "" | "." | "..");
+    let fault = if host.contains(['@', ':']) || place.contains(['?', '#']) {
+        "may hold no credentials, port or options; give those to each broker in the AWS_ variables"
+    } else if text.len() > MAX_URL_BYTES || text.contains(char::is_control) {
+        "is over 512 bytes long, or has a control character"
+    } else if !path.is_empty() && !path.split('/').all(is_step) {
+        "has an empty part, `.` or `..` in its path"
+    } else if (scheme == "s3" && !host.is_empty() && is_bucket(host)) || (scheme == "file" && place.starts_with('/')) {
+        return Ok(format!("{scheme}://{place}"));
+    } else {
+        "must be s3://BUCKET/PREFIX, or file:///DIRECTORY with an absolute path"
+    };
+    Err(invalid(format!("the URL {fault}")))
 }
 
 /// Reads milliseconds (`604800000`) or a duration with units (`7d`, `1h 30m`).

@@ -88,6 +88,7 @@ impl Cluster {
             client_address: String::new(),
             cluster_address: String::new(),
             settings: BTreeMap::new(),
+            kafka_addresses: Default::default(),
             clean_shutdown,
         });
         machine.process = Some(Process {

@@ -8,6 +8,7 @@ mod bench;
 mod broker;
 mod cluster;
 mod consume;
+mod group;
 mod log;
 mod options;
 pub mod output;
@@ -39,6 +40,9 @@ pub enum Command {
     Produce(produce::Flags),
     /// Print a topic's records
     Consume(consume::Flags),
+    /// List, describe, move and delete consumer groups
+    #[command(subcommand)]
+    Group(group::Command),
     /// Show the cluster's nodes, health and settings
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -86,6 +90,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Topic(command) => topic::run(command, options).await,
         Command::Produce(flags) => produce::run(flags, options).await,
         Command::Consume(flags) => consume::run(flags, options).await,
+        Command::Group(command) => group::run(command, options).await,
         Command::Cluster(command) => cluster::run(command, options).await,
         Command::Broker(command) => broker::run(command, options).await,
         Command::Partition(command) => partition::run(command, options).await,

@@ -117,6 +117,7 @@ impl Parts {
                 controllers: controllers.clone(),
                 client_address: client.advertised.clone(),
                 cluster_address: cluster.advertised.clone(),
+                kafka_addresses: BTreeMap::new(),
                 settings: settings.clone(),
             };
             parts.broker = Some(Broker::start(config).await?);

@@ -1,0 +1,1 @@
+//! The broker's own operations, for listeners in other crates.

@@ -1,0 +1,1 @@
+//! The calls that manage consumer groups.

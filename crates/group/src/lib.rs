@@ -1,0 +1,1 @@
+//! The coordinator of consumer groups. This crate is internal.

@@ -1,0 +1,1 @@
+//! A partition's older records in an object store. This crate is internal.

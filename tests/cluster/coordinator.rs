@@ -1,0 +1,1 @@
+//! The groups' coordinator, through plain gRPC.

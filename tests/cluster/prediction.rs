@@ -1,0 +1,1 @@
+//! Explain, report and plan.
