@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
 use skidway_model::retention::Span;
-use skidway_model::{Error, ErrorCode, Result};
+use skidway_model::{Error, ErrorCode, Offset, Result, Timestamp};
 use skidway_proto::v1;
+use skidway_storage::{Frames, TimeMatch};
 use tonic::service::RoutesBuilder;
 
 use crate::node::Node;
@@ -33,4 +34,14 @@ pub async fn spans(_: &Node, _: &Arc<Partition>) -> Result<Vec<Span>> {
 /// What is wrong with this broker's uploads and its store.
 pub fn findings(_: &Node) -> Vec<v1::Finding> {
     Vec::new()
+}
+
+/// Whole frames from the one that holds `from`. None at all if a change has overtaken the read: plan it again.
+pub async fn read(_: &Node, _: &Arc<Partition>, _from: Offset, _max_bytes: usize) -> Result<Frames> {
+    Err(Error::new(ErrorCode::RemoteUnavailable, "this broker does not serve tiering"))
+}
+
+/// The first record in the object store, from `from` on, whose timestamp is at least `target`.
+pub async fn find_time(_: &Node, _: &Arc<Partition>, _target: Timestamp, _from: Offset) -> Result<Option<TimeMatch>> {
+    Err(Error::new(ErrorCode::RemoteUnavailable, "this broker does not serve tiering"))
 }
