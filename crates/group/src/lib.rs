@@ -1,1 +1,3 @@
 //! The coordinator of consumer groups. This crate is internal.
+
+pub mod classic;
