@@ -99,12 +99,16 @@ pub struct Error {
     /// Where to carry on, for [`ErrorCode::OffsetDeleted`], [`ErrorCode::OffsetOutOfRange`] and
     /// [`ErrorCode::LogTruncated`].
     pub offset: Option<Offset>,
+    /// The place of the faulty topic in a list that was applied, from 0.
+    pub entry: Option<u32>,
+    /// The faulty part of a topic: `name`, `partitions`, `replicas`, or `config.` and a setting's name as it was given.
+    pub field: Option<Box<str>>,
 }
 
 impl Error {
     /// A refusal: the request had no effect.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), outcome_unknown: false, offset: None }
+        Self { code, message: message.into(), outcome_unknown: false, offset: None, entry: None, field: None }
     }
 
     /// Marks that the request may have taken effect.
@@ -117,6 +121,12 @@ impl Error {
     #[must_use]
     pub fn with_offset(mut self, offset: Offset) -> Self {
         self.offset = Some(offset);
+        self
+    }
+
+    #[must_use]
+    pub fn with_field(mut self, field: impl Into<Box<str>>) -> Self {
+        self.field = Some(field.into());
         self
     }
 

@@ -8,6 +8,7 @@ mod ids;
 pub mod metadata;
 pub mod retention;
 pub mod settings;
+pub mod sizing;
 mod time;
 mod topic_name;
 

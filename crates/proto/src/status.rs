@@ -60,6 +60,8 @@ impl From<Error> for v1::Error {
             retriable: error.is_retriable(),
             outcome_unknown: error.outcome_unknown,
             offset: error.offset.map(|offset| offset.0),
+            entry: error.entry,
+            field: error.field.map(String::from).unwrap_or_default(),
             message: error.message,
         }
     }
@@ -73,6 +75,8 @@ impl From<v1::Error> for Error {
         let mut error = Error::new(code, wire.message);
         error.outcome_unknown = wire.outcome_unknown;
         error.offset = wire.offset.map(Offset);
+        error.entry = wire.entry;
+        error.field = (!wire.field.is_empty()).then(|| wire.field.into());
         error
     }
 }

@@ -54,12 +54,12 @@ impl AdminService for Service {
 
     async fn alter_topic(&self, request: Request<v1::AlterTopicRequest>) -> Answer<v1::AlterTopicResponse> {
         let done = administer(&self.0, Command::AlterTopic(request.into_inner())).await;
-        respond(done.map(|done| v1::AlterTopicResponse { settings: done.settings }))
+        respond(done.map(|done| v1::AlterTopicResponse { settings: done.settings, ..Default::default() }))
     }
 
     async fn add_partitions(&self, request: Request<v1::AddPartitionsRequest>) -> Answer<v1::AddPartitionsResponse> {
         let done = administer(&self.0, Command::AddPartitions(request.into_inner())).await;
-        respond(done.map(|done| v1::AddPartitionsResponse { topic: done.topic }))
+        respond(done.map(|done| v1::AddPartitionsResponse { topic: done.topic, added_worst_case: None }))
     }
 
     async fn delete_topic(&self, request: Request<v1::DeleteTopicRequest>) -> Answer<v1::DeleteTopicResponse> {
@@ -68,6 +68,34 @@ impl AdminService for Service {
 
     async fn trim_partition(&self, request: Request<v1::TrimPartitionRequest>) -> Answer<v1::TrimPartitionResponse> {
         respond(orders::trim(&self.0, request.get_ref()).await)
+    }
+
+    async fn apply_topics(&self, _: Request<v1::ApplyTopicsRequest>) -> Answer<v1::ApplyTopicsResponse> {
+        respond(Err(super::invalid("this broker does not serve ApplyTopics")))
+    }
+
+    async fn export_topics(&self, _: Request<v1::ExportTopicsRequest>) -> Answer<v1::ExportTopicsResponse> {
+        respond(Err(super::invalid("this broker does not serve ExportTopics")))
+    }
+
+    async fn explain_retention(&self, _: Request<v1::ExplainRetentionRequest>) -> Answer<v1::ExplainRetentionResponse> {
+        respond(Err(super::invalid("this broker does not serve ExplainRetention")))
+    }
+
+    async fn report_retention(&self, _: Request<v1::ReportRetentionRequest>) -> Answer<v1::ReportRetentionResponse> {
+        respond(Err(super::invalid("this broker does not serve ReportRetention")))
+    }
+
+    async fn erase_key(&self, _: Request<v1::EraseKeyRequest>) -> Answer<v1::EraseKeyResponse> {
+        respond(Err(super::invalid("this broker does not serve EraseKey")))
+    }
+
+    async fn get_erasure(&self, _: Request<v1::GetErasureRequest>) -> Answer<v1::GetErasureResponse> {
+        respond(Err(super::invalid("this broker does not serve GetErasure")))
+    }
+
+    async fn list_audit(&self, _: Request<v1::ListAuditRequest>) -> Answer<v1::ListAuditResponse> {
+        respond(Err(super::invalid("this broker does not serve ListAudit")))
     }
 
     async fn elect_leader(&self, request: Request<v1::ElectLeaderRequest>) -> Answer<v1::ElectLeaderResponse> {
@@ -94,7 +122,7 @@ impl AdminService for Service {
         request: Request<v1::AlterClusterConfigRequest>,
     ) -> Answer<v1::AlterClusterConfigResponse> {
         let done = administer(&self.0, Command::AlterClusterConfig(request.into_inner())).await;
-        respond(done.map(|done| v1::AlterClusterConfigResponse { settings: done.settings }))
+        respond(done.map(|done| v1::AlterClusterConfigResponse { settings: done.settings, ..Default::default() }))
     }
 
     async fn list_groups(&self, request: Request<v1::ListGroupsRequest>) -> Answer<v1::ListGroupsResponse> {

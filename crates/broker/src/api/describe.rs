@@ -28,6 +28,7 @@ pub type Survey = Vec<(NodeId, Result<DescribeLogsResponse>)>;
 pub fn topics(node: &Node) -> Result<v1::ListTopicsResponse> {
     let metadata = node.metadata()?;
     let topics = metadata.topic_ids.values().filter_map(|id| metadata.topics.get(id)).map(|topic| v1::TopicSummary {
+        internal: topic.name == skidway_model::OFFSETS_TOPIC,
         name: topic.name.clone(),
         id: topic.id.to_string(),
         partitions: topic.partitions.len() as u32,

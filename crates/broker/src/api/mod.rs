@@ -35,6 +35,13 @@ pub const ELECTION_PATIENCE: Duration = Duration::from_secs(5);
 
 pub type Answer<T> = std::result::Result<Response<T>, Status>;
 
+/// For whom an admin call is made. A caller within the process puts it in the request's extensions.
+#[derive(Clone, Debug, Default)]
+pub struct Caller {
+    pub name: String,
+    pub address: String,
+}
+
 pub fn add_cluster_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {
     routes.add_service(forward::forward_service(node));
 }

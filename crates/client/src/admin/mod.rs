@@ -81,7 +81,8 @@ impl Admin {
     /// Changes a live topic's settings, and returns all of them as they then are.
     pub async fn alter_topic(&self, name: &str, changes: SettingChanges) -> Result<Vec<Setting>> {
         let SettingChanges { set, unset } = changes;
-        let request = v1::AlterTopicRequest { name: name.to_owned(), set, unset, dry_run: self.dry_run };
+        let request =
+            v1::AlterTopicRequest { name: name.to_owned(), set, unset, dry_run: self.dry_run, release_hold: false };
         Ok(call!(self, self.effect(Effect::Repeatable), alter_topic(request))?.settings)
     }
 

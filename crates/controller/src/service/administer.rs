@@ -21,6 +21,7 @@ pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<Adm
         metadata_version: version.0,
         changed: outcome.changed,
         topic: outcome.topic.map(|topic| v1::TopicSummary {
+            internal: topic.name == skidway_model::OFFSETS_TOPIC,
             name: topic.name,
             id: topic.id.to_string(),
             partitions: topic.partitions,
@@ -37,7 +38,7 @@ fn command(wire: Wire) -> Result<Command> {
             let id = TopicId::random();
             Command::CreateTopic(NewTopic { id, name, partitions, replicas, settings: config, if_not_exists, dry_run })
         }
-        Wire::AlterTopic(v1::AlterTopicRequest { name, set, unset, dry_run }) => {
+        Wire::AlterTopic(v1::AlterTopicRequest { name, set, unset, dry_run, .. }) => {
             Command::AlterTopic { name, edit: SettingsEdit { set, unset, dry_run } }
         }
         Wire::AddPartitions(v1::AddPartitionsRequest { name, total, dry_run }) => {
