@@ -8,8 +8,8 @@ use skidway_proto::transport::check_address;
 
 use crate::offsets::SeenEpochs;
 use crate::retry::bounded;
-use crate::routing::Pool;
-use crate::{Admin, ConsumerBuilder, Error, ErrorCode, ProducerBuilder, Result};
+use crate::routing::{Pool, User};
+use crate::{Admin, ConsumerBuilder, Error, ErrorCode, GroupConsumerBuilder, ProducerBuilder, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -41,7 +41,7 @@ impl Client {
                 }
             }
         }
-        ClientBuilder { addresses: distinct, timeout: DEFAULT_TIMEOUT, wait_for_cluster: false }
+        ClientBuilder { addresses: distinct, timeout: DEFAULT_TIMEOUT, wait_for_cluster: false, user: User::default() }
     }
 
     /// Starts to describe a producer to `topic`.
@@ -52,6 +52,15 @@ impl Client {
     /// Starts to describe a consumer of `topic`.
     pub fn consumer(&self, topic: impl Into<String>) -> ConsumerBuilder {
         ConsumerBuilder::new(self.clone(), topic.into())
+    }
+
+    /// Starts to describe a member of `group`, which shares the partitions of `topics` with the other members.
+    pub fn group_consumer(
+        &self,
+        group: impl Into<String>,
+        topics: impl IntoIterator<Item = impl Into<String>>,
+    ) -> GroupConsumerBuilder {
+        GroupConsumerBuilder::new(self.clone(), group.into(), topics.into_iter().map(Into::into).collect())
     }
 
     /// The calls that manage topics and the cluster.
@@ -89,6 +98,7 @@ pub struct ClientBuilder {
     addresses: Vec<String>,
     timeout: Duration,
     wait_for_cluster: bool,
+    user: User,
 }
 
 impl ClientBuilder {
@@ -106,6 +116,13 @@ impl ClientBuilder {
         self
     }
 
+    /// Who is acting, for the audit log. It goes with every admin call, cut to 256 bytes, and is not verified. The
+    /// default is nobody.
+    pub fn user(mut self, name: impl AsRef<str>) -> Self {
+        self.user = User::new(name.as_ref());
+        self
+    }
+
     /// Connects to the first of the addresses at which a broker answers.
     ///
     /// Fails as soon as every address has, naming each with its cause. A broker that says it is starting is waited
@@ -116,7 +133,7 @@ impl ClientBuilder {
             return Err(Error::new(ErrorCode::InvalidRequest, message));
         }
         self.addresses.iter().try_for_each(|address| check_address(address))?;
-        let pool = Pool::connect(self.addresses, self.timeout, self.wait_for_cluster).await?;
+        let pool = Pool::connect(self.addresses, self.user, self.timeout, self.wait_for_cluster).await?;
         Ok(Client { pool, epochs: Arc::default(), timeout: self.timeout })
     }
 }

@@ -1,7 +1,8 @@
 //! The Rust client for Skidway, a replicated commit log.
 //!
-//! A [`Client`] is the way in to one cluster. It makes a [`Producer`] or a [`Consumer`] for a topic, and an [`Admin`]
-//! for managing the cluster. All of them need a Tokio runtime, and ride out the loss of a broker by themselves.
+//! A [`Client`] is the way in to one cluster. It makes a [`Producer`] or a [`Consumer`] for a topic, a
+//! [`GroupConsumer`] that shares topics with others and resumes where they stopped, and an [`Admin`] for managing the
+//! cluster. All of them need a Tokio runtime, and ride out the loss of a broker by themselves.
 //!
 //! ```no_run
 //! use skidway_client::{Client, Event, Record};
@@ -33,6 +34,7 @@
 pub mod admin;
 mod client;
 mod consumer;
+mod group;
 mod offsets;
 mod producer;
 mod retry;
@@ -42,6 +44,10 @@ pub use admin::Admin;
 pub use bytes::Bytes;
 pub use client::{Client, ClientBuilder};
 pub use consumer::{Consumer, ConsumerBuilder, End, Event, Gap, Start, StoredRecord};
+pub use group::{
+    Commits, GapPolicy, GroupConsumer, GroupConsumerBuilder, GroupEvent, GroupGap, GroupOffset, GroupRewind,
+    GroupStart, TopicPartition,
+};
 pub use offsets::{PartitionOffsets, TimeMatch};
 pub use producer::{Ack, Acks, Delivery, Producer, ProducerBuilder, ProducerStats, Record};
 pub use skidway_model::{Error, ErrorCode, Offset, Result};

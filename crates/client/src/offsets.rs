@@ -20,6 +20,7 @@ use crate::{Client, Error, ErrorCode, Result};
 /// A broker that forwards to a frozen leader waits with it, so a question is put again after this long, and then after
 /// twice as long each time.
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+pub(crate) const DEFAULT_PROVISIONAL_WAIT: Duration = Duration::from_secs(3);
 
 /// The readable range of a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +74,31 @@ impl Client {
         let deadline = Instant::now() + self.timeout;
         let routes = self.routes(deadline, topic, false).await?;
         self.offsets(deadline, &routes, routes.select(partitions)?, timestamp).await
+    }
+
+    /// The offsets of `partitions`, asked for again for a while where they are provisional.
+    pub(crate) async fn firm_offsets(
+        &self,
+        deadline: Instant,
+        routes: &Routes,
+        mut partitions: Vec<u32>,
+        time: Option<i64>,
+        provisional_wait: Duration,
+    ) -> Result<BTreeMap<u32, PartitionOffsets>> {
+        let mut found = BTreeMap::new();
+        let mut backoff = Backoff::quick();
+        let mut wait_until = None;
+        loop {
+            let answers = self.offsets(deadline, routes, partitions, time).await?;
+            partitions = answers.iter().filter(|answer| answer.provisional).map(|answer| answer.partition).collect();
+            found.extend(answers.into_iter().map(|answer| (answer.partition, answer)));
+            let now = Instant::now();
+            let wait_until = *wait_until.get_or_insert(now + provisional_wait.min((deadline - now) / 2));
+            if partitions.is_empty() || now >= wait_until {
+                return Ok(found);
+            }
+            sleep(backoff.pause().min(wait_until - now)).await;
+        }
     }
 
     /// Asks until every one of the `missing` partitions has answered.

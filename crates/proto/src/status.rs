@@ -4,14 +4,17 @@ use std::error::Error as _;
 
 use prost::Message;
 use skidway_model::{Error, ErrorCode, Offset};
+use tonic::metadata::{MetadataMap, MetadataValue};
 use tonic::{Code, Status};
 
 use crate::v1;
 
 const TYPE_URL: &str = "type.googleapis.com/skidway.v1.Error";
+/// Holds the error once more, for stubs that lack `google.rpc.Status` and so cannot open the details.
+const ERROR_TRAILER: &str = "skidway-error-bin";
 
 /// Statuses travel in headers, which many gRPC libraries cap at 8 KiB, and a message may quote a user's input.
-const MAX_MESSAGE_BYTES: usize = 1200;
+const MAX_MESSAGE_BYTES: usize = 900;
 
 const CODES: [(ErrorCode, v1::ErrorCode, Code); 32] = [
     (ErrorCode::Internal, v1::ErrorCode::Internal, Code::Internal),
@@ -90,8 +93,10 @@ pub fn to_status(mut error: Error) -> Status {
     let code = wire_codes(error.code).1;
     let message = error.message.clone();
     let detail = prost_types::Any { type_url: TYPE_URL.to_owned(), value: v1::Error::from(error).encode_to_vec() };
+    let mut trailers = MetadataMap::new();
+    trailers.insert_bin(ERROR_TRAILER, MetadataValue::from_bytes(&detail.value));
     let details = tonic_types::Status { code: code.into(), message: message.clone(), details: vec![detail] };
-    Status::with_details(code, message, details.encode_to_vec().into())
+    Status::with_details_and_metadata(code, message, details.encode_to_vec().into(), trailers)
 }
 
 /// The error behind a status. One that no node wrote comes from the transport, so its outcome is unknown.

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::Consumer;
 use super::cursor::Cursor;
 use super::feeds::Feeds;
-use crate::retry::{Backoff, bounded};
-use crate::routing::Routes;
+use crate::offsets::DEFAULT_PROVISIONAL_WAIT;
+use crate::retry::bounded;
 use crate::{Client, PartitionOffsets, Result};
-
-const DEFAULT_PROVISIONAL_WAIT: Duration = Duration::from_secs(3);
 
 /// Where a consumer begins in a partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +24,8 @@ pub enum Start {
     End,
     /// At this offset. One that has been deleted gives a [`Gap`](crate::Gap), and one past the end an error.
     Offset(u64),
-    /// This many offsets before the end, or at the beginning if there are fewer.
+    /// This many offsets before the end, or at the beginning if there are fewer. In a compacted log, they can hold
+    /// fewer records than that.
     BeforeEnd(u64),
     /// At the first record whose timestamp is this or later, in milliseconds since 1970, or at the end if there is none.
     Time(i64),
@@ -111,7 +110,8 @@ impl ConsumerBuilder {
         }
         let mut offsets = BTreeMap::new();
         for (time, partitions) in questions {
-            offsets.append(&mut self.firm_offsets(deadline, &routes, partitions, time).await?);
+            let found = self.client.firm_offsets(deadline, &routes, partitions, time, self.provisional_wait);
+            offsets.append(&mut found.await?);
         }
 
         let cursors = partitions.into_iter().map(|partition| {
@@ -127,30 +127,6 @@ impl ConsumerBuilder {
 
     fn start_of(&self, partition: u32) -> Start {
         self.chosen.get(&partition).copied().flatten().unwrap_or(self.start)
-    }
-
-    /// The offsets of `partitions`, asked for again for a while where they are provisional.
-    async fn firm_offsets(
-        &self,
-        deadline: Instant,
-        routes: &Routes,
-        mut partitions: Vec<u32>,
-        time: Option<i64>,
-    ) -> Result<BTreeMap<u32, PartitionOffsets>> {
-        let mut found = BTreeMap::new();
-        let mut backoff = Backoff::quick();
-        let mut wait_until = None;
-        loop {
-            let answers = self.client.offsets(deadline, routes, partitions, time).await?;
-            partitions = answers.iter().filter(|answer| answer.provisional).map(|answer| answer.partition).collect();
-            found.extend(answers.into_iter().map(|answer| (answer.partition, answer)));
-            let now = Instant::now();
-            let wait_until = *wait_until.get_or_insert(now + self.provisional_wait.min((deadline - now) / 2));
-            if partitions.is_empty() || now >= wait_until {
-                return Ok(found);
-            }
-            sleep(backoff.pause().min(wait_until - now)).await;
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a consumer hands out.
 
+use std::sync::Arc;
+
 use crate::{Bytes, Header};
 
 /// One step through a partition.
@@ -16,10 +18,14 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StoredRecord {
+    /// Its topic.
+    pub topic: Arc<str>,
     /// Its partition.
     pub partition: u32,
     /// Its offset there. Offsets rise, but not always by one.
     pub offset: u64,
+    /// The epoch of the leader that appended it.
+    pub leader_epoch: u32,
     /// Milliseconds since 1970, or -1 if its producer gave it none.
     pub timestamp: i64,
     /// Its key. A null one differs from an empty one.

@@ -45,6 +45,7 @@ pub(super) struct Feeds {
     pool: Arc<Pool>,
     links: watch::Receiver<()>,
     watch: TopicWatch,
+    topic: Arc<str>,
     routes: Arc<Routes>,
     takes_new_partitions: bool,
     partitions: BTreeMap<u32, Partition>,
@@ -104,6 +105,7 @@ impl Feeds {
             links: pool.changes(),
             watch: TopicWatch::start(pool.clone(), routes.clone(), ROUTE_REFRESH_INTERVAL),
             pool,
+            topic: routes.name.as_str().into(),
             routes,
             takes_new_partitions,
             unfinished: cursors.len(),
@@ -118,9 +120,8 @@ impl Feeds {
         }
     }
 
-    #[inline]
     pub fn topic(&self) -> &str {
-        &self.routes.name
+        &self.topic
     }
 
     pub fn cursors(&self) -> impl Iterator<Item = (u32, &Cursor)> {
@@ -178,7 +179,7 @@ impl Feeds {
         let arrival = match response.event {
             Some(WireEvent::RecordSet(set)) => {
                 let offsets = partition.cursor.accept(&self.routes.name, &set)?;
-                Some(Arrival::Run(Run::new(index, offsets, set.batches)))
+                Some(Arrival::Run(Run::new(self.topic.clone(), index, offsets, set.batches)))
             }
             Some(WireEvent::Gap(gap)) => partition.cursor.skip(&gap).map(Arrival::Gap),
             Some(WireEvent::Error(error)) => {

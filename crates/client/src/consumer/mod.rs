@@ -18,7 +18,7 @@ use std::fmt;
 pub use builder::{ConsumerBuilder, Start};
 pub use event::{End, Event, Gap, StoredRecord};
 use feeds::{Arrival, Feeds};
-use run::Run;
+pub(crate) use run::Run;
 
 use crate::{Error, Result};
 
@@ -69,7 +69,7 @@ impl Consumer {
             return Err(failure.clone());
         }
         let Some(run) = &mut self.run else { return Ok(None) };
-        let record = run.next(self.feeds.topic());
+        let record = run.next();
         match &record {
             Ok(Some(_)) => {}
             Ok(None) => self.run = None,

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use skidway_proto::v1::{self, PartitionPosition, RecordSet};
-use skidway_record::{BatchBuilder, Codec, stamp};
+use skidway_record::{BatchBuilder, Codec, retain, stamp};
 
 use super::cursor::Cursor;
 use super::run::Run;
@@ -87,17 +87,32 @@ fn a_gap_counts_only_the_offsets_that_would_have_been_read() {
 
 #[test]
 fn batches_are_cut_to_the_offsets_wanted() {
-    let mut run = Run::new(0, 12..21, [batch(10, 4), batch(20, 3)].map(Bytes::from).into());
-    let offsets: Vec<u64> = std::iter::from_fn(|| run.next("t").unwrap()).map(|record| record.offset).collect();
+    let mut run = Run::new("t".into(), 0, 12..21, [batch(10, 4), batch(20, 3)].map(Bytes::from).into());
+    let offsets: Vec<u64> = std::iter::from_fn(|| run.next().unwrap()).map(|record| record.offset).collect();
     assert_eq!(offsets, [12, 13, 20]);
+}
+
+#[test]
+fn a_compacted_log_is_read_through_its_holes_and_its_batches_without_records() {
+    let thinned = |base, kept: &[i64]| retain(&batch(base, 4).into(), |record| kept.contains(&record.offset)).unwrap();
+    let mut cursor = stopping_at(1, 30, false);
+    let offsets = cursor.accept("t", &set(24, 40, 1)).unwrap();
+    let mut run = Run::new("t".into(), 0, offsets, vec![thinned(0, &[0, 2]), thinned(4, &[]), thinned(20, &[21])]);
+    let offsets: Vec<u64> = std::iter::from_fn(|| run.next().unwrap()).map(|record| record.offset).collect();
+    assert_eq!(offsets, [2, 21]);
+
+    // The end lies in a hole.
+    let offsets = cursor.accept("t", &set(40, 40, 1)).unwrap();
+    assert_eq!(Run::new("t".into(), 0, offsets, vec![thinned(36, &[36])]).next(), Ok(None));
+    assert!(cursor.is_finished());
 }
 
 #[test]
 fn a_damaged_batch_is_an_error_after_the_records_before_it() {
     let mut damaged = batch(1, 1);
     damaged[30] ^= 1;
-    let mut run = Run::new(3, 0..2, [batch(0, 1), damaged].map(Bytes::from).into());
-    assert_eq!(run.next("orders").unwrap().unwrap().offset, 0);
-    let message = run.next("orders").unwrap_err().message;
+    let mut run = Run::new("orders".into(), 3, 0..2, [batch(0, 1), damaged].map(Bytes::from).into());
+    assert_eq!(run.next().unwrap().unwrap().offset, 0);
+    let message = run.next().unwrap_err().message;
     assert!(message.starts_with("orders/3 cannot be read at offset 1: the batch is corrupt"), "{message}");
 }

@@ -87,7 +87,7 @@ impl Client {
 impl Pool {
     /// The first broker to answer a route query. One whose metadata is behind, or that is to be avoided, is taken only
     /// if no other follows soon.
-    async fn prompt_link(self: &Arc<Self>, avoid: Option<u32>) -> Arc<Link> {
+    pub async fn prompt_link(self: &Arc<Self>, avoid: Option<u32>) -> Arc<Link> {
         let known_version = self.metadata_version();
         let mut changes = self.changes();
         let mut asked = Vec::new();

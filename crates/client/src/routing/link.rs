@@ -14,6 +14,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use skidway_proto::transport::{MAX_MESSAGE_BYTES, endpoint};
 use skidway_proto::v1::admin_service_client::AdminServiceClient;
+use skidway_proto::v1::group_service_client::GroupServiceClient;
 use skidway_proto::v1::record_service_client::RecordServiceClient;
 use skidway_proto::v1::{GetRoutesRequest, GetRoutesResponse};
 use skidway_proto::{from_status, to_status};
@@ -21,8 +22,10 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Status;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Uri};
 
+use super::User;
 use crate::{Error, ErrorCode, Result};
 
 /// For the name look-up, the connection and the first answer together.
@@ -40,6 +43,7 @@ pub(crate) struct Link {
     pub broker: u32,
     address: String,
     channel: Channel,
+    user: User,
     closed: AtomicBool,
     /// Since when a route query has been waiting, with no other answered.
     unanswered_since: Mutex<Option<Instant>>,
@@ -64,6 +68,7 @@ impl Link {
     /// Connects, and asks who is there. `changes` is told when the link closes or stops being silent.
     pub(super) async fn dial(
         address: &str,
+        user: User,
         changes: watch::Sender<()>,
     ) -> std::result::Result<(Self, GetRoutesResponse), DialFailure> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
@@ -75,6 +80,7 @@ impl Link {
             broker: greeting.broker_id,
             address: address.to_owned(),
             channel,
+            user,
             closed: AtomicBool::new(false),
             unanswered_since: Mutex::new(None),
             changes,
@@ -82,8 +88,13 @@ impl Link {
         Ok((link, greeting))
     }
 
-    pub fn admin(&self) -> AdminServiceClient<Channel> {
-        AdminServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    pub fn admin(&self) -> AdminServiceClient<InterceptedService<Channel, User>> {
+        AdminServiceClient::with_interceptor(self.channel.clone(), self.user.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn groups(&self) -> GroupServiceClient<Channel> {
+        GroupServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn records(&self) -> RecordServiceClient<Channel> {

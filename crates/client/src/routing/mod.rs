@@ -12,8 +12,10 @@ mod call;
 mod link;
 mod pool;
 mod topic;
+mod user;
 
 pub(crate) use call::Effect;
 pub(crate) use link::Link;
 pub(crate) use pool::{Path, Pool};
 pub(crate) use topic::{Routes, TopicWatch};
+pub(crate) use user::User;

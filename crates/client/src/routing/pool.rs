@@ -12,6 +12,7 @@ use skidway_proto::v1::{BrokerRoute, GetRoutesResponse};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
+use super::User;
 use super::link::{DialFailure, Link};
 use crate::retry::Backoff;
 use crate::{Error, ErrorCode, Result};
@@ -40,6 +41,7 @@ impl PartialEq for Path {
 
 pub(crate) struct Pool {
     given: Vec<String>,
+    user: User,
     state: Mutex<State>,
     changes: watch::Sender<()>,
 }
@@ -100,8 +102,8 @@ impl State {
 
 impl Pool {
     /// Returns once a broker answers at one of the `given` addresses.
-    pub async fn connect(given: Vec<String>, limit: Duration, wait_for_cluster: bool) -> Result<Arc<Self>> {
-        let pool = Arc::new(Self { given, state: Mutex::default(), changes: watch::Sender::new(()) });
+    pub async fn connect(given: Vec<String>, user: User, limit: Duration, wait_for_cluster: bool) -> Result<Arc<Self>> {
+        let pool = Arc::new(Self { given, user, state: Mutex::default(), changes: watch::Sender::new(()) });
         let attempts = async {
             let mut changes = pool.changes();
             while pool.keep_connecting(wait_for_cluster) {
@@ -137,7 +139,8 @@ impl Pool {
             slots: slots.collect(),
             ..*state
         };
-        Arc::new(Self { given: self.given.clone(), state: Mutex::new(state), changes: watch::Sender::new(()) })
+        let (given, user) = (self.given.clone(), self.user.clone());
+        Arc::new(Self { given, user, state: Mutex::new(state), changes: watch::Sender::new(()) })
     }
 
     pub fn cluster_id(&self) -> String {
@@ -216,7 +219,7 @@ impl Pool {
     }
 
     /// The error for having no broker to talk to.
-    pub(super) fn unreachable(&self) -> Error {
+    pub fn unreachable(&self) -> Error {
         let state = self.state.lock();
         let causes = state.slots.iter().map(|(address, slot)| match (&slot.failure, &slot.link) {
             (Some(failure), _) => format!("{address}: {}", failure.cause),
@@ -235,7 +238,7 @@ impl Pool {
             slot.dialing_since = Some(now);
             let (pool, address) = (self.clone(), address.to_owned());
             tokio::spawn(async move {
-                let dialed = Link::dial(&address, pool.changes.clone()).await;
+                let dialed = Link::dial(&address, pool.user.clone(), pool.changes.clone()).await;
                 pool.finish_dial(&address, dialed);
             });
         }
