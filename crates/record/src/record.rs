@@ -8,7 +8,7 @@ use std::iter::FusedIterator;
 
 use bytes::Bytes;
 
-use crate::parser::{Cursor, Parser, Span};
+use crate::parser::{Cursor, Parser, RawRecord, Span};
 use crate::{BatchError, BatchHeader, Codec, HEADER_SIZE, MAX_INFLATED_SIZE};
 
 /// The timestamp of a record that has none.
@@ -64,6 +64,52 @@ pub fn records(batch: &Bytes) -> Result<Records, BatchError> {
     Ok(Records { header, body, cursor: Cursor::default(), previous_delta: -1, finished: false })
 }
 
+/// What [`scan`] shows of a record.
+#[derive(Clone, Copy, Debug)]
+pub struct Glance<'a> {
+    pub offset: i64,
+    pub timestamp: i64,
+    pub key: Option<&'a [u8]>,
+    /// It has a key and a null value. An empty value does not make one.
+    pub is_tombstone: bool,
+    /// The whole record, not compressed.
+    pub(crate) encoded: &'a [u8],
+}
+
+/// Shows `visit` each record of `batch`, which must be exactly one batch, allocating nothing for any of them. Does not
+/// check the CRC.
+pub fn scan(batch: &Bytes, mut visit: impl FnMut(&Glance<'_>)) -> Result<(), BatchError> {
+    let Records { header, body, cursor, mut previous_delta, .. } = records(batch)?;
+    let body = &body[..];
+    let mut parser = Parser::new(body, header.codec, cursor);
+    for index in 0..header.record_count {
+        let start = parser.cursor.position;
+        let raw = parser.record(|_, _| ())?;
+        let (offset, timestamp) = locate(&header, &raw, index, &mut previous_delta)?;
+        let is_tombstone = raw.key.is_some() && raw.value.is_none();
+        let (key, encoded) = (raw.key.map(|range| &body[range]), &body[start..parser.cursor.position]);
+        visit(&Glance { offset, timestamp, key, is_tombstone, encoded });
+    }
+    parser.expect_end()
+}
+
+/// The offset and the timestamp of the record that follows the one at `previous_delta`.
+#[inline]
+fn locate(
+    header: &BatchHeader,
+    raw: &RawRecord,
+    index: i32,
+    previous_delta: &mut i32,
+) -> Result<(i64, i64), BatchError> {
+    if raw.offset_delta <= *previous_delta || raw.offset_delta > header.last_offset_delta {
+        return Err(BatchError::MalformedRecord { index, problem: "its offset delta is out of sequence" });
+    }
+    *previous_delta = raw.offset_delta;
+    let own_timestamp = header.base_timestamp.wrapping_add(raw.timestamp_delta);
+    let timestamp = if header.log_append_time { header.max_timestamp } else { own_timestamp };
+    Ok((header.base_offset + i64::from(raw.offset_delta), timestamp))
+}
+
 /// The iterator that [`records`] returns. It ends after its first error.
 #[derive(Clone, Debug)]
 pub struct Records {
@@ -79,11 +125,6 @@ impl Records {
         &self.header
     }
 
-    /// The records not yet read, encoded but not compressed.
-    pub(crate) fn remaining(&self) -> &[u8] {
-        &self.body[self.cursor.position..]
-    }
-
     #[inline]
     fn read(&mut self) -> Result<Option<Record>, BatchError> {
         let Self { header, body, cursor, .. } = self;
@@ -97,19 +138,9 @@ impl Records {
         let raw = parser.record(|key, value| {
             headers.push(Header { key: String::from_utf8_lossy(&body[key]).into_owned(), value: slice(value) });
         })?;
-        if raw.offset_delta <= self.previous_delta || raw.offset_delta > header.last_offset_delta {
-            return Err(BatchError::MalformedRecord { index, problem: "its offset delta is out of sequence" });
-        }
+        let (offset, timestamp) = locate(header, &raw, index, &mut self.previous_delta)?;
         *cursor = parser.cursor;
-        self.previous_delta = raw.offset_delta;
-        let own_timestamp = header.base_timestamp.wrapping_add(raw.timestamp_delta);
-        Ok(Some(Record {
-            offset: header.base_offset + i64::from(raw.offset_delta),
-            timestamp: if header.log_append_time { header.max_timestamp } else { own_timestamp },
-            key: slice(raw.key),
-            value: slice(raw.value),
-            headers,
-        }))
+        Ok(Some(Record { offset, timestamp, key: slice(raw.key), value: slice(raw.value), headers }))
     }
 }
 

@@ -6,31 +6,24 @@
 use bytes::Bytes;
 
 use crate::header::{at, put};
-use crate::{BatchError, Codec, HEADER_SIZE, MAX_BATCH_SIZE, Record, records};
+use crate::{BatchError, BatchHeader, Codec, Glance, HEADER_SIZE, MAX_BATCH_SIZE, scan};
 
 /// `batch` with only the records that `keep` accepts.
 ///
 /// The offset range, leader epoch and producer fields are kept even if no record is. The greatest timestamp becomes
 /// that of the remaining records, if there are any. The result has a fresh CRC, so check the old one first.
-pub fn retain(batch: &Bytes, mut keep: impl FnMut(&Record) -> bool) -> Result<Bytes, BatchError> {
-    let mut records = records(batch)?;
-    let header = *records.header();
-    let unread = records.clone();
-    let body = unread.remaining();
-
+pub fn retain(batch: &Bytes, mut keep: impl FnMut(&Glance<'_>) -> bool) -> Result<Bytes, BatchError> {
+    let header = BatchHeader::parse_exact(batch)?;
     let mut kept = batch[..HEADER_SIZE].to_vec();
     let mut count: i32 = 0;
     let mut max_timestamp = None;
-    let mut start = 0;
-    while let Some(record) = records.next().transpose()? {
-        let end = body.len() - records.remaining().len();
-        if keep(&record) {
-            kept.extend_from_slice(&body[start..end]);
+    scan(batch, |record| {
+        if keep(record) {
+            kept.extend_from_slice(record.encoded);
             count += 1;
             max_timestamp = max_timestamp.max(Some(record.timestamp));
         }
-        start = end;
-    }
+    })?;
     if count == header.record_count {
         return Ok(batch.clone());
     }

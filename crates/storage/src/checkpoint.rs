@@ -23,12 +23,18 @@ pub struct Checkpoint {
     pub high_watermark: Offset,
     /// Everything below this was synced, so a fault there is damage and no torn tail (R15).
     pub synced_offset: Offset,
-    /// Compaction has seen everything below this.
+    /// No record below this is superseded by another below it.
     pub cleaned_offset: Offset,
     pub last_order: OrderId,
 }
 
 impl Checkpoint {
+    /// Whether it differs from `stored` in something that cannot wait for a routine checkpoint.
+    pub(crate) fn must_replace(&self, stored: &Self) -> bool {
+        (self.start_offset, self.last_order, self.cleaned_offset)
+            != (stored.start_offset, stored.last_order, stored.cleaned_offset)
+    }
+
     /// The checkpoint of a log that is synced up to `synced`, and vouches for nothing above that.
     pub(crate) fn up_to(self, synced: Offset) -> Self {
         Self {

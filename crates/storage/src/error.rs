@@ -28,6 +28,10 @@ pub enum StorageError {
     #[error("cannot decode the batch at offset {offset} in {}: {problem}", path.display())]
     Undecodable { path: PathBuf, offset: Offset, problem: String },
 
+    /// The segment was rewritten after the read was planned. Nothing is wrong: plan it again.
+    #[error("{} was rewritten while it was being read", path.display())]
+    Stale { path: PathBuf },
+
     #[error("{} is not a segment file, a log's directory or a data directory", path.display())]
     NotALog { path: PathBuf },
 
@@ -73,9 +77,17 @@ impl StorageError {
         Self::damaged(path, 0, "the file is missing")
     }
 
+    pub(crate) fn undecodable(path: &Path, offset: Offset, problem: impl ToString) -> Self {
+        Self::Undecodable { path: path.to_owned(), offset, problem: problem.to_string() }
+    }
+
     /// The stored bytes are wrong or gone, and only a peer can supply them (R15).
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Damaged { .. })
+    }
+
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::Stale { .. })
     }
 
     pub fn is_newer_format(&self) -> bool {

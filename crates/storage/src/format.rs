@@ -15,6 +15,7 @@ pub(crate) const INDEX: Format = Format { magic: *b"SKIX", version: 1 };
 pub(crate) const CHECKPOINT: Format = Format { magic: *b"SKCP", version: 1 };
 pub(crate) const WAYPOINT: Format = Format { magic: *b"SKWP", version: 1 };
 pub(crate) const RESTART_POINT: Format = Format { magic: *b"SKRP", version: 1 };
+pub(crate) const SWAP: Format = Format { magic: *b"SKSW", version: 1 };
 pub(crate) const CLEAN_MARKER: Format = Format { magic: *b"SKCL", version: 1 };
 
 /// Far above the largest history, so that a damaged length cannot make a reader allocate a whole segment.

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use skidway_model::{Offset, PartitionId};
 
@@ -16,6 +17,15 @@ pub(crate) const CHECKPOINT_FILE: &str = "checkpoint";
 pub(crate) const WAYPOINT_FILE: &str = "waypoint";
 /// An empty segment that is to replace all the others (R14).
 pub(crate) const RESTART_FILE: &str = "restart";
+/// Names the segments that a rewrite replaces, and those that replace them.
+pub(crate) const SWAP_FILE: &str = "swap";
+/// After the proper name of a file that a rewrite has made, until the swap.
+pub(crate) const NEW_SUFFIX: &str = ".new";
+/// After the name of a segment that a swap has replaced, until it is unlinked.
+pub(crate) const OLD_SUFFIX: &str = ".old";
+/// Keys and offsets for which compaction has no room in memory.
+pub(crate) const SPILL_SUFFIX: &str = ".spill";
+pub(crate) const SCRATCH_SUFFIXES: [&str; 3] = [NEW_SUFFIX, OLD_SUFFIX, SPILL_SUFFIX];
 pub(crate) const SEGMENT_SUFFIX: &str = ".log";
 pub(crate) const INDEX_SUFFIX: &str = ".index";
 const DELETED_SUFFIX: &str = ".deleted";
@@ -29,9 +39,36 @@ pub(crate) struct Home {
     pub disk: Arc<dyn Disk>,
     pub dir: Arc<Path>,
     pub partition: PartitionId,
+    /// Counts the swaps that have been queued, so that a plan can tell whether one came after it.
+    swaps: Arc<AtomicU64>,
 }
 
 impl Home {
+    pub fn new(disk: &Arc<dyn Disk>, dir: &Path, partition: PartitionId) -> Self {
+        Self { disk: disk.clone(), dir: dir.into(), partition, swaps: Arc::default() }
+    }
+
+    /// Whether both come from one opening of the log.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.swaps, &other.swaps)
+    }
+
+    pub fn swaps(&self) -> u64 {
+        self.swaps.load(Ordering::SeqCst)
+    }
+
+    pub fn count_swap(&self) {
+        self.swaps.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Unlinks the files that end in one of `suffixes`, and says whether there were any. The caller syncs the directory.
+    pub fn sweep(&self, suffixes: &[&str]) -> Result<bool> {
+        let mut entries = if_present(self.disk.list(&self.dir))?.unwrap_or_default();
+        entries.retain(|entry| !entry.is_dir && suffixes.iter().any(|suffix| entry.name.ends_with(suffix)));
+        entries.iter().try_for_each(|entry| self.disk.remove(&self.dir.join(&entry.name)))?;
+        Ok(!entries.is_empty())
+    }
+
     /// Opens a segment that the log counts on.
     pub fn read_segment(&self, base_offset: Offset) -> Result<Box<dyn DiskFile>> {
         let path = segment_path(&self.dir, base_offset);
@@ -106,6 +143,11 @@ pub(crate) fn segment_path(dir: &Path, base_offset: Offset) -> PathBuf {
 
 pub(crate) fn index_path(dir: &Path, base_offset: Offset) -> PathBuf {
     dir.join(format!("{:0OFFSET_DIGITS$}{INDEX_SUFFIX}", base_offset.0))
+}
+
+/// Where the file that is to be at `path` waits for its swap.
+pub(crate) fn staged(path: &Path) -> PathBuf {
+    with_suffix(path, NEW_SUFFIX)
 }
 
 /// The base offset that a file's name states, if it ends in `suffix`.

@@ -5,6 +5,8 @@
 //! disk, the [`DataDir`] on it and the scheduler's threads, the crate is deterministic: it reads no clock and draws no
 //! random number.
 //!
+//! Compaction, erasure and the ceiling rewrite closed segments. A log hands that out too, as a [`Chore`].
+//!
 //! `docs/storage-format.md` describes the files.
 
 mod checkpoint;
@@ -20,7 +22,7 @@ mod layout;
 mod log;
 mod plan;
 mod recovery;
-pub mod retention;
+mod rewrite;
 mod scheduler;
 mod segment;
 pub mod sim;
@@ -37,9 +39,10 @@ pub use error::{Result, StorageError, if_present};
 pub use frame::{FRAME_OVERHEAD, Frame, Frames};
 pub use history::{Appended, MAX_PRODUCERS, PRODUCER_EXPIRY, RestartPoint, Sequence};
 pub use layout::{list_logs, log_dir, remove_log};
-pub use log::{Log, Read};
-pub use plan::{ReadPlan, RestartPlan, ScrubPlan, TimeMatch, TimePlan};
+pub use log::{CompactionState, Log, Read};
+pub use plan::{AppendTimePlan, ReadPlan, RestartPlan, ScrubPlan, TimeMatch, TimePlan};
 pub use recovery::{Opening, Recovery};
+pub use rewrite::{Chore, ChoreKind, Demands, Need, Next, Tally};
 pub use scheduler::Scheduler;
 pub use segment::Segment;
 pub use sim::SimDisk;

@@ -42,7 +42,8 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-pub(crate) fn seal(magic: [u8; 4], version: u16, payload: &[u8]) -> Vec<u8> {
+/// Puts `payload` in an envelope.
+pub fn seal(magic: [u8; 4], version: u16, payload: &[u8]) -> Vec<u8> {
     let length = (payload.len() as u64).to_be_bytes();
     let mut bytes = Vec::with_capacity(HEAD_SIZE + payload.len() + CRC_SIZE);
     for part in [&magic[..], &version.to_be_bytes(), &length, payload] {
@@ -53,19 +54,14 @@ pub(crate) fn seal(magic: [u8; 4], version: u16, payload: &[u8]) -> Vec<u8> {
 }
 
 /// The size of the whole envelope that `head` claims to begin.
-pub(crate) fn sealed_size(head: &[u8]) -> Option<u64> {
+/// Puts `payload` in an envelope.
+pub fn sealed_size(head: &[u8]) -> Option<u64> {
     let length = head.get(6..HEAD_SIZE)?.try_into().ok()?;
     u64::from_be_bytes(length).checked_add((HEAD_SIZE + CRC_SIZE) as u64)
 }
 
 /// Opens the envelope at the start of `bytes`, which come from `position` in the file at `path`.
-pub(crate) fn unseal<'a>(
-    bytes: &'a [u8],
-    path: &Path,
-    position: u64,
-    magic: [u8; 4],
-    newest: u16,
-) -> Result<(u16, &'a [u8])> {
+pub fn unseal<'a>(bytes: &'a [u8], path: &Path, position: u64, magic: [u8; 4], newest: u16) -> Result<(u16, &'a [u8])> {
     let damaged = |problem| StorageError::damaged(path, position, problem);
     if bytes.len() >= magic.len() && !bytes.starts_with(&magic) {
         return Err(damaged("it does not begin as this kind of file does"));

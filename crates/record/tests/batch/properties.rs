@@ -60,10 +60,10 @@ proptest! {
         stamp(&mut batch, 800, 3);
         records.iter_mut().for_each(|record| record.offset += 800);
         let end = 800 + records.len() as i64;
-        let keep = |record: &Record| mask >> (record.offset % 8) & 1 == 1;
+        let keep = |offset: i64| mask >> (offset % 8) & 1 == 1;
 
-        let filtered = retain(&batch.into(), keep)?;
-        records.retain(keep);
+        let filtered = retain(&batch.into(), |record| keep(record.offset))?;
+        records.retain(|record| keep(record.offset));
         verify_crc(&filtered)?;
         let header = BatchHeader::parse(&filtered)?;
         prop_assert_eq!((header.base_offset, header.next_offset(), header.leader_epoch), (800, end, 3));

@@ -3,6 +3,7 @@
 //! The frame's checksum covers those bytes and the batch's header, whose first 21 bytes the batch's own CRC leaves out.
 //! So length, offsets, epoch and timestamps are known to be right without reading the records.
 
+mod edit;
 mod list;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use bytes::{Buf, BufMut, Bytes};
 use skidway_model::{LeaderEpoch, Offset, Timestamp};
 use skidway_record::BatchHeader;
 
+pub(crate) use edit::erased_by;
 pub use list::Frames;
 
 use crate::error::StorageError;
@@ -119,6 +121,15 @@ impl Head {
         self.flags & STARTS_SEGMENT != 0
     }
 
+    /// How many of the batch's records are left. With none it is a husk.
+    pub fn records(&self) -> u64 {
+        self.batch.record_count.unsigned_abs().into()
+    }
+
+    pub fn tombstone_horizon(&self) -> Option<Timestamp> {
+        (self.tombstone_horizon != NO_HORIZON).then_some(Timestamp(self.tombstone_horizon))
+    }
+
     fn follows_gap(&self) -> bool {
         self.flags & FOLLOWS_GAP != 0
     }
@@ -147,7 +158,7 @@ impl Head {
             append_time: self.append_time,
             starts_segment: self.starts_segment(),
             follows_gap: self.follows_gap(),
-            tombstone_horizon: (self.tombstone_horizon != NO_HORIZON).then_some(Timestamp(self.tombstone_horizon)),
+            tombstone_horizon: self.tombstone_horizon(),
             header: self.batch,
             batch: bytes.slice(FRAME_OVERHEAD..self.size()),
         }
@@ -166,12 +177,7 @@ pub(crate) struct Stamp {
 /// Copies a valid batch into a new frame.
 pub(crate) fn build(batch: &[u8], stamp: &Stamp) -> Bytes {
     let mut frame = Vec::with_capacity(FRAME_OVERHEAD + batch.len());
-    frame.put_bytes(0, CRC_SIZE);
-    frame.put_u16(VERSION);
-    frame.put_u16(if stamp.starts_segment { STARTS_SEGMENT } else { 0 });
-    frame.put_i64(stamp.append_time.0);
-    frame.put_i64(NO_HORIZON);
-    frame.put_slice(batch);
+    put_unsealed(&mut frame, if stamp.starts_segment { STARTS_SEGMENT } else { 0 }, stamp.append_time, None, batch);
     let batch = &mut frame[FRAME_OVERHEAD..];
     skidway_record::stamp(batch, stamp.base_offset.0.cast_signed(), stamp.epoch.0.cast_signed());
     if stamp.log_append_time {
@@ -179,6 +185,16 @@ pub(crate) fn build(batch: &[u8], stamp: &Stamp) -> Bytes {
     }
     renew_crc(&mut frame);
     frame.into()
+}
+
+/// Writes a frame, all but its checksum.
+fn put_unsealed(out: &mut Vec<u8>, flags: u16, append_time: Timestamp, horizon: Option<Timestamp>, batch: &[u8]) {
+    out.put_bytes(0, CRC_SIZE);
+    out.put_u16(VERSION);
+    out.put_u16(flags);
+    out.put_i64(append_time.0);
+    out.put_i64(horizon.map_or(NO_HORIZON, |horizon| horizon.0));
+    out.put_slice(batch);
 }
 
 pub(crate) fn renew_crc(frame: &mut [u8]) {

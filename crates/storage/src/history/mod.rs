@@ -31,6 +31,11 @@ impl History {
         self.epochs.apply(head.epoch, head.base_offset);
         self.producers.apply(head);
     }
+
+    /// Whether a replica needs this earlier frame, if only as a husk, to arrive at this history.
+    pub fn needs(&self, head: &Head) -> bool {
+        self.epochs.starts().binary_search(&(head.epoch, head.base_offset)).is_ok() || self.producers.remembers(head)
+    }
 }
 
 impl Stored for History {

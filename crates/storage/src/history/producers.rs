@@ -83,6 +83,16 @@ impl Producers {
         self.by_id.len()
     }
 
+    pub fn remembers(&self, head: &Head) -> bool {
+        let mut batches = self.by_id.get(&head.batch.producer_id).into_iter().flat_map(|producer| &producer.batches);
+        batches.any(|batch| batch.appended.base_offset == head.base_offset)
+    }
+
+    /// Whether the frame is from the greatest producer that has expired. A replica must see one such, to know of that.
+    pub fn is_greatest_expired(&self, head: &Head) -> bool {
+        self.greatest_expired == Some(head.batch.producer_id) && !self.by_id.contains_key(&head.batch.producer_id)
+    }
+
     /// Judges a batch that would be appended at `append_time`.
     pub fn check(&self, header: &BatchHeader, append_time: Timestamp) -> Sequence {
         if header.producer_id < 0 {

@@ -121,12 +121,14 @@ impl Expected {
         let partition = self.slot.map_or(header.partition, |slot| slot.partition);
         header.check(file, partition, self.base.unwrap_or(header.base_offset))?;
         let Some(Waypoint { segment, history }) = &self.previous else { return Ok(()) };
+        // A rewrite keeps only the batches that the producers need as of some later offset.
+        let same_producers = segment.rewrite_generation > 0 || history.producers == start.history.producers;
         let problem = if segment.end_offset != header.base_offset {
             format!(
                 "it begins at offset {}, but the segment before it ends at {}",
                 header.base_offset, segment.end_offset
             )
-        } else if history.epochs.last() != start.history.epochs.last() || history.producers != start.history.producers {
+        } else if history.epochs.last() != start.history.epochs.last() || !same_producers {
             "its epochs or producers are not those that the segment before it leaves".to_owned()
         } else {
             return Ok(());

@@ -9,6 +9,7 @@ use skidway_record::BatchHeader;
 
 use super::Log;
 use super::cache::Chunk;
+use super::compaction::roll_age;
 use crate::error::{Result, StorageError};
 use crate::frame::{self, FRAME_OVERHEAD, Frames, Head, Stamp, heads};
 use crate::history::{Appended, Sequence};
@@ -93,10 +94,12 @@ impl Log {
         Ok(())
     }
 
-    /// Whether the active segment's first append is `segment.ms` ago.
+    /// Whether the active segment has to be closed: for `segment.ms`, for `max.compaction.lag.ms`, or because the
+    /// ceiling has entered it.
     pub fn roll_is_due(&self, now: Timestamp, settings: &TopicSettings) -> bool {
         let active = &self.tip.segment;
-        self.settled && !active.is_empty() && now.since(active.first_append_time) >= settings.segment_age
+        let is_old = now.since(active.first_append_time) >= roll_age(settings);
+        self.settled && !active.is_empty() && (is_old || self.ceiling_has_entered(active, now, settings))
     }
 
     /// Starts a new segment, unless the active one is empty or the log is not settled.

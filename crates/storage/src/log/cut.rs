@@ -1,4 +1,4 @@
-//! Taking records back: truncation (R11), restarting at the leader's start (R14), and removal.
+//! Taking records back: truncation (R11), and restarting at the leader's start (R14).
 //!
 //! Each raises the generation, so that a sync or a read still under way says nothing about the bytes that come next.
 
@@ -15,7 +15,7 @@ impl Log {
     /// Cuts the log at the last batch boundary at or below `to`. Below the first segment, it leaves an empty log at
     /// offset 0 with no history; at or above the end, it does nothing.
     pub fn truncate(&mut self, to: Offset) {
-        if to >= self.end_offset() || self.queue.removing {
+        if to >= self.end_offset() {
             return;
         }
         if to < self.base_offset() {
@@ -44,9 +44,6 @@ impl Log {
 
     /// Atomically replaces the log by an empty one at `point`.
     pub fn restart(&mut self, point: RestartPoint) {
-        if self.queue.removing {
-            return;
-        }
         let (segment, header) = Header::begin(self.home.partition, point.offset, &point.history);
         self.closed.clear();
         self.closed_bytes = 0;
@@ -55,14 +52,6 @@ impl Log {
         self.queue.replace_all(Step::Restart { base_offset: point.offset, header });
         self.unsettle(point.offset);
         self.marks = Checkpoint { start_offset: point.offset, high_watermark: point.offset, ..self.marks };
-    }
-
-    /// Queues the deletion of the log's directory. The log has no work after that.
-    pub fn remove(&mut self) {
-        if !self.queue.removing {
-            self.queue.replace_all(Step::Remove);
-            self.unsettle(self.end_offset());
-        }
     }
 
     fn unsettle(&mut self, end: Offset) {
@@ -90,5 +79,7 @@ impl Log {
         let synced_offset = self.marks.synced_offset.min(end);
         self.marks = Checkpoint { synced_offset, ..self.marks.up_to(end) };
         self.written_offset = self.written_offset.min(end);
+        self.split_below = self.split_below.min(end);
+        self.erasures.values_mut().for_each(|progress| progress.reach = progress.reach.min(end));
     }
 }

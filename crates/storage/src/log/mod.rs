@@ -7,18 +7,24 @@
 
 mod append;
 mod cache;
+mod ceiling;
+mod chores;
+mod compaction;
 mod cut;
+mod erasure;
 mod queue;
 mod read;
 mod start;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use skidway_model::control::LogEnd;
+use skidway_model::retention::Span;
 use skidway_model::{LeaderEpoch, Offset, OrderId, PartitionId, Timestamp};
 
+pub use compaction::CompactionState;
 pub use read::Read;
 
 use crate::checkpoint::Checkpoint;
@@ -59,12 +65,17 @@ pub struct Log {
     generation: u64,
     settled: bool,
     queue: Queue,
+    erasures: BTreeMap<OrderId, erasure::Progress>,
+    /// A chore has begun and not finished, so there may be scratch files.
+    may_have_scratch: bool,
+    /// The segments below this are pieces that the ceiling has made.
+    split_below: Offset,
 }
 
 impl Log {
     /// A new, empty log. Its directory, which must not exist, is made when there is first something to store.
     pub fn create(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId) -> Self {
-        let home = Home { disk: disk.clone(), dir: dir.into(), partition };
+        let home = Home::new(disk, &dir, partition);
         let history = History::default();
         let (segment, _) = Header::begin(partition, Offset(0), &history);
         let writer = Writer::without_files(home.clone(), segment.end());
@@ -77,7 +88,7 @@ impl Log {
     ///
     /// Damage is no error: the log ends with its intact prefix, and [`Recovery::damage`] tells of it.
     pub fn open(disk: &Arc<dyn Disk>, dir: PathBuf, partition: PartitionId, how: Opening) -> Result<(Self, Recovery)> {
-        let home = Home { disk: disk.clone(), dir: dir.as_path().into(), partition };
+        let home = Home::new(disk, &dir, partition);
         let Some(found) = recovery::recover(&home, how)? else {
             return Ok((Self::create(disk, dir, partition), Recovery::default()));
         };
@@ -111,6 +122,9 @@ impl Log {
             generation: 0,
             settled: true,
             queue: Queue::new(writer),
+            erasures: BTreeMap::new(),
+            may_have_scratch: false,
+            split_below: Offset(0),
         }
     }
 
@@ -161,6 +175,16 @@ impl Log {
         self.closed_bytes + self.tip.segment.size_bytes
     }
 
+    /// The size of the segments' files: frames, headers and indexes.
+    pub fn disk_bytes(&self) -> u64 {
+        self.segments().map(Segment::disk_bytes).sum()
+    }
+
+    /// The segments that are not empty, as retention sees them.
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
+        self.segments().filter(|segment| !segment.is_empty()).map(Segment::span)
+    }
+
     /// Oldest first. The last is the active one.
     pub fn segments(&self) -> impl DoubleEndedIterator<Item = &Segment> {
         self.closed.iter().chain([&self.tip.segment])
@@ -199,7 +223,7 @@ impl Log {
         self.generation
     }
 
-    /// False from a truncation, restart or removal until its work is finished. Until then the end offset is
+    /// False from a truncation or restart until its work is finished. Until then the end offset is
     /// provisional, and the log takes no appends.
     pub fn is_settled(&self) -> bool {
         self.settled

@@ -15,8 +15,9 @@ pub(super) struct Queue {
     doomed: Vec<Offset>,
     checkpoint: bool,
     close: bool,
-    /// The removal is queued or done, and nothing may follow it.
-    pub removing: bool,
+    /// What the work that is out does, or the work that failed.
+    work_swaps: bool,
+    work_unlinks: bool,
 }
 
 /// Whoever has the writer may touch the log's files, so there is never more than one piece of work.
@@ -30,14 +31,19 @@ enum Files {
 impl Queue {
     pub fn new(writer: Writer) -> Self {
         let files = Files::Idle(Box::new(writer));
-        Self { files, steps: Vec::new(), doomed: Vec::new(), checkpoint: false, close: false, removing: false }
+        Self {
+            files,
+            steps: Vec::new(),
+            doomed: Vec::new(),
+            checkpoint: false,
+            close: false,
+            work_swaps: false,
+            work_unlinks: false,
+        }
     }
 
     pub fn push(&mut self, step: Step) {
-        if !self.removing {
-            self.removing = matches!(step, Step::Remove);
-            self.steps.push(step);
-        }
+        self.steps.push(step);
     }
 
     pub fn push_frames(&mut self, bytes: Bytes, end: Offset) {
@@ -65,6 +71,16 @@ impl Queue {
     pub fn doom(&mut self, base_offset: Offset) {
         self.doomed.push(base_offset);
     }
+
+    /// Whether the log has segments in memory that are not yet in their places on disk.
+    pub fn is_swapping(&self) -> bool {
+        self.work_swaps || self.steps.iter().any(|step| matches!(step, Step::Swap(_)))
+    }
+
+    /// Whether segments below the start offset are still to be unlinked.
+    pub fn is_unlinking(&self) -> bool {
+        self.work_unlinks || !self.doomed.is_empty()
+    }
 }
 
 impl Log {
@@ -75,10 +91,9 @@ impl Log {
             return true;
         }
         let must_sync = !self.write_caching && self.marks.synced_offset < self.written_offset;
-        let must_store =
-            self.marks.start_offset != self.stored.start_offset || self.marks.last_order != self.stored.last_order;
+        let must_store = self.marks.must_replace(&self.stored);
         let is_asked = self.queue.checkpoint || self.queue.close || !self.queue.doomed.is_empty();
-        !self.queue.removing && (must_sync || must_store || is_asked)
+        must_sync || must_store || is_asked
     }
 
     /// Whether work has been taken and not yet finished.
@@ -103,7 +118,8 @@ impl Log {
         if must_save {
             self.store_index();
         }
-        let moves_start = self.marks.start_offset != self.stored.start_offset;
+        (self.queue.work_swaps, self.queue.work_unlinks) = (self.queue.is_swapping(), self.queue.is_unlinking());
+        let moves_start = self.marks.start_offset != self.stored.start_offset || self.queue.work_swaps;
         let ending = Ending {
             marks: self.marks,
             sync: !self.write_caching || closes,
@@ -126,12 +142,9 @@ impl Log {
         let (written, synced, active_base) = (writer.written_offset(), writer.synced_offset(), writer.active_base());
         self.stored = writer.stored();
         self.queue.files = Files::Idle(writer);
+        (self.queue.work_swaps, self.queue.work_unlinks) = (false, false);
         // Since this work began the log was cut, so its offsets are those of other bytes (R11).
         if done.generation != self.generation {
-            return Ok(());
-        }
-        if self.queue.removing {
-            self.settled = true;
             return Ok(());
         }
         (self.written_offset, self.marks.synced_offset) = (written, synced);

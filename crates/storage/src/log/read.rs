@@ -5,8 +5,8 @@ use std::sync::Arc;
 use skidway_model::{Offset, Timestamp};
 
 use super::Log;
-use crate::frame::Frames;
-use crate::plan::{ReadPlan, RestartPlan, ScrubPlan, Source, TimePlan};
+use crate::frame::{Frames, heads};
+use crate::plan::{AppendTimePlan, ReadPlan, RestartPlan, ScrubPlan, Source, TimePlan};
 use crate::segment::Segment;
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl Log {
         }
         match self.cache.read(from, below, max_bytes) {
             Some(frames) => Read::Ready(frames),
-            None => Read::Disk(ReadPlan { source: self.source_of(from), from, below, max_bytes }),
+            None => Read::Disk(ReadPlan { source: self.source_of(from).into(), from, below, max_bytes }),
         }
     }
 
@@ -44,6 +44,21 @@ impl Log {
             from,
             below,
         }
+    }
+
+    /// Looks for the first frame that was appended later than `after`. A log that is not settled seems to end at its
+    /// start offset.
+    pub fn find_append_time(&self, after: Timestamp) -> AppendTimePlan {
+        if !self.settled {
+            return AppendTimePlan { source: None, after, otherwise: (self.start_offset(), None) };
+        }
+        let earlier = self.closed.partition_point(|segment| segment.last_append_time <= after);
+        let segment = self.closed.get(earlier).unwrap_or(&self.tip.segment);
+        let is_on_disk = segment.last_append_time > after && segment.base_offset < self.written_offset;
+        let mut unwritten = self.cache.unwritten().flat_map(|chunk| heads(&chunk.bytes)).map(|(_, head)| head);
+        let found = unwritten.find(|head| head.append_time > after);
+        let otherwise = found.map_or((self.end_offset(), None), |head| (head.base_offset, Some(head.append_time)));
+        AppendTimePlan { source: is_on_disk.then(|| self.written_part(segment)), after, otherwise }
     }
 
     /// Checks about `max_bytes` of what is on disk, from `from` on. `None` once there is nothing more.
@@ -110,6 +125,13 @@ impl Log {
     }
 
     pub(super) fn source(&self, segment: &Segment, limit: u64) -> Source {
-        Source { home: self.home.clone(), segment: *segment, limit, hint: None }
+        Source {
+            home: self.home.clone(),
+            segment: *segment,
+            limit,
+            hint: None,
+            swaps: self.home.swaps(),
+            is_swapping: self.queue.is_swapping(),
+        }
     }
 }

@@ -1,12 +1,9 @@
 //! Moving the start offset up, by retention or a trim, and deleting the segments below it.
 
-use skidway_model::settings::TopicSettings;
 use skidway_model::{Offset, Timestamp};
 
 use super::Log;
 use crate::plan::StartProbe;
-use crate::retention::{self, Verdict};
-use crate::segment::Segment;
 
 impl Log {
     /// Raises the start offset, at most to the watermark. It is stored first, and then the segments wholly below it
@@ -19,25 +16,10 @@ impl Log {
         }
     }
 
-    /// Where retention by time and size puts the start offset at `now`.
-    pub fn retention_start(&self, now: Timestamp, settings: &TopicSettings) -> Offset {
-        let expired = self.verdicts(now, settings).take_while(|(_, verdict)| matches!(verdict, Verdict::Delete(_)));
-        expired.last().map_or(self.start_offset(), |(segment, _)| segment.end_offset.max(self.start_offset()))
-    }
-
-    /// Each segment with its own verdict. Only a prefix is ever deleted.
-    pub fn verdicts(&self, now: Timestamp, settings: &TopicSettings) -> impl Iterator<Item = (&Segment, Verdict)> {
-        let mut later_bytes = self.size_bytes();
-        self.segments().map(move |segment| {
-            later_bytes -= segment.size_bytes;
-            (segment, retention::judge(segment, later_bytes, self.high_watermark(), now, settings))
-        })
-    }
-
     /// When the oldest readable record was appended. Just after a trim into a segment, until that is stored, it is an
     /// earlier record's time.
     pub fn oldest_append_time(&self) -> Option<Timestamp> {
-        let first = self.first_segment();
+        let first = self.segments().find(|segment| segment.records > 0)?;
         let probed = self.start_time.filter(|&(offset, _)| (first.base_offset..=self.start_offset()).contains(&offset));
         (self.start_offset() < self.end_offset()).then(|| probed.map_or(first.first_append_time, |(_, time)| time))
     }

@@ -1,13 +1,16 @@
 //! Reads that need the disk. A log makes a plan under its lock; the plan runs with no lock held, and blocks.
 //!
 //! Meanwhile the log may be truncated or lose its first segments. A result or an error is void if the log's generation
-//! has changed, or if the start offset has passed the read.
+//! has changed, or if the start offset has passed the read. A plan whose segment has been rewritten since either still
+//! reads the old one, or fails as stale.
 
+mod append_time;
 mod read;
 mod restart;
 mod scrub;
 mod time;
 
+pub use append_time::AppendTimePlan;
 pub use read::ReadPlan;
 pub use restart::RestartPlan;
 pub use scrub::ScrubPlan;
@@ -17,10 +20,10 @@ pub use time::{TimeMatch, TimePlan};
 use skidway_model::Offset;
 
 use crate::disk::DiskFile;
-use crate::error::{Result, if_intact};
+use crate::error::{Result, StorageError, if_intact, if_present};
 use crate::frame::HEAD_SIZE;
-use crate::layout::Home;
-use crate::segment::{Cursor, Place, Segment, index};
+use crate::layout::{self, Home};
+use crate::segment::{Cursor, Header, Place, Segment, index};
 
 /// The part of one segment that is in its file.
 #[derive(Clone, Debug)]
@@ -31,11 +34,29 @@ pub(crate) struct Source {
     pub limit: u64,
     /// The index's answer, where the log had it in memory.
     pub hint: Option<Place>,
+    /// How many swaps the log had queued.
+    pub swaps: u64,
+    /// The last of them was not finished, so the file may still have been waiting for its name.
+    pub is_swapping: bool,
 }
 
 impl Source {
     fn open(&self) -> Result<Box<dyn DiskFile>> {
-        self.home.read_segment(self.segment.base_offset)
+        let opened = self.home.read_segment(self.segment.base_offset);
+        // A swap is counted before it renames anything.
+        if !self.is_swapping && self.home.swaps() == self.swaps {
+            return opened;
+        }
+        // The generation tells the file from those before and after it. It may get its name between any two looks.
+        let path = layout::segment_path(&self.home.dir, self.segment.base_offset);
+        for candidate in [&path, &layout::staged(&path), &path] {
+            let Some(file) = if_present(self.home.disk.open_read_only(candidate))? else { continue };
+            let header = if_intact(Header::read(&*file))?;
+            if header.is_some_and(|header| header.rewrite_generation == self.segment.rewrite_generation) {
+                return Ok(file);
+            }
+        }
+        Err(if self.home.swaps() == self.swaps { StorageError::missing(&path) } else { StorageError::Stale { path } })
     }
 
     /// A cursor at the frame that holds `offset`, or at the first one after it.

@@ -11,7 +11,7 @@ const MAX_READ_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub struct ReadPlan {
-    pub(crate) source: Source,
+    pub(crate) source: Box<Source>,
     pub(crate) from: Offset,
     pub(crate) below: Offset,
     pub(crate) max_bytes: usize,

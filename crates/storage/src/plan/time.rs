@@ -59,11 +59,7 @@ impl TimePlan {
     }
 
     fn search_frame(&self, frame: &Frame) -> Result<Option<TimeMatch>> {
-        let undecodable = |error| StorageError::Undecodable {
-            path: self.home.dir.to_path_buf(),
-            offset: frame.base_offset,
-            problem: format!("{error}"),
-        };
+        let undecodable = |error| StorageError::undecodable(&self.home.dir, frame.base_offset, error);
         for record in skidway_record::records(&frame.batch).map_err(undecodable)? {
             let record = record.map_err(undecodable)?;
             let (offset, timestamp) = (Offset(record.offset.cast_unsigned()), Timestamp(record.timestamp));
@@ -75,7 +71,7 @@ impl TimePlan {
     }
 }
 
-/// Finds the append time of the batch that holds the start offset.
+/// Finds the append time of the first batch with records, from the one that holds the start offset on.
 #[derive(Debug)]
 pub(crate) struct StartProbe {
     pub source: Source,
@@ -86,7 +82,13 @@ impl StartProbe {
     /// The time only feeds a metric, so a failure is left for a real read to find.
     pub fn run(self) -> Option<(Offset, Timestamp)> {
         let file = self.source.open().ok()?;
-        let head = self.source.seek(&*file, self.offset).ok()?.peek().ok()??;
-        Some((self.offset, head.append_time))
+        let mut cursor = self.source.seek(&*file, self.offset).ok()?;
+        loop {
+            let head = cursor.peek().ok()??;
+            if head.records() > 0 || head.end_offset == self.source.segment.end_offset {
+                return Some((self.offset, head.append_time));
+            }
+            cursor.skip(&head);
+        }
     }
 }

@@ -11,13 +11,13 @@ use skidway_model::Offset;
 
 use crate::checkpoint::{Checkpoint, Slot};
 use crate::disk::{DirEntry, parent_of};
-use crate::error::{Result, StorageError, if_intact, if_present};
+use crate::error::{Result, StorageError, if_intact, if_present, split_damage};
 use crate::format;
 use crate::history::History;
 use crate::layout::{self, Home};
 use crate::segment::{Header, Segment, Waypoint, index};
 use crate::versioned::TEMPORARY_SUFFIX;
-use crate::work::{Writer, begin_restart, complete_restart, cut_segment};
+use crate::work::{Swap, Writer, begin_restart, complete_restart, cut_segment};
 use prefix::Prefix;
 use stored_checkpoint::StoredCheckpoint;
 
@@ -80,6 +80,7 @@ pub(crate) fn recover(home: &Home, opening: Opening) -> Result<Option<Recovered>
     home.disk.sync_dir(parent_of(&home.dir))?;
     home.sync_dir()?;
     let mut report = Recovery::default();
+    resume_swap(home, &mut report)?;
     let mut stored = StoredCheckpoint::load(home, &mut report)?;
     resume_restart(home, &mut stored, &mut report)?;
     let checkpoint = stored.checkpoint().unwrap_or_default();
@@ -144,6 +145,22 @@ fn refuse_newer(home: &Home, entries: &[DirEntry]) -> Result<()> {
         let _either_may_be_damaged = Slot::read_both(&*file)?;
     }
     if_intact(format::WAYPOINT.read::<Waypoint>(&*home.disk, &home.dir.join(layout::WAYPOINT_FILE))).map(drop)
+}
+
+/// Completes a swap that had been committed, and removes what any rewrite has left. Neither needs room on the disk.
+fn resume_swap(home: &Home, report: &mut Recovery) -> Result<()> {
+    match split_damage(format::SWAP.read::<Swap>(&*home.disk, &home.dir.join(layout::SWAP_FILE)))? {
+        Ok(None) => {}
+        Ok(Some(swap)) => swap.complete(home)?,
+        Err(damage) => {
+            report.note_damage(damage);
+            Swap::default().complete(home)?;
+        }
+    }
+    if home.sweep(&layout::SCRATCH_SUFFIXES)? {
+        home.sync_dir()?;
+    }
+    Ok(())
 }
 
 /// Completes a restart that had been committed. If its segment is damaged, the log starts again from nothing.

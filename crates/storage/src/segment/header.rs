@@ -21,9 +21,13 @@ pub(crate) struct Header {
 impl Header {
     /// The summary and the bytes of a new, empty segment.
     pub fn begin(partition: PartitionId, base_offset: Offset, history: &History) -> (Segment, Bytes) {
-        let header = Self { partition, base_offset, rewrite_generation: 0 };
-        let bytes = [format::SEGMENT.seal(&header), format::HISTORY.seal(history)].concat();
-        (Segment::empty(&header, bytes.len() as u64), bytes.into())
+        Self { partition, base_offset, rewrite_generation: 0 }.with_history(history)
+    }
+
+    /// As [`Self::begin`], for a segment with this header.
+    pub fn with_history(&self, history: &History) -> (Segment, Bytes) {
+        let bytes = [format::SEGMENT.seal(self), format::HISTORY.seal(history)].concat();
+        (Segment::empty(self, bytes.len() as u64), bytes.into())
     }
 
     pub fn read(file: &dyn DiskFile) -> Result<Self> {

@@ -17,7 +17,7 @@ use crate::{format, layout};
 /// The least distance between indexed frames, and so the most that a look-up has to skip.
 pub(crate) const INTERVAL_BYTES: u64 = 32 << 10;
 /// The size of the envelope around the summary.
-const ENTRIES_POSITION: u64 = 102;
+const ENTRIES_POSITION: u64 = 126;
 const ENTRY_SIZE: usize = 36;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,13 +63,18 @@ pub(crate) fn position_of(number: u64) -> u64 {
 pub(crate) fn store(disk: &dyn Disk, dir: &Path, segment: &Segment, entries: &[Entry]) -> Result<Box<dyn DiskFile>> {
     let path = layout::index_path(dir, segment.base_offset);
     let file = if_present(disk.open(&path))?.map_or_else(|| disk.create(&path), Ok)?;
+    write(&*file, segment, entries)?;
+    Ok(file)
+}
+
+/// As [`store`], into an open file.
+pub(crate) fn write(file: &dyn DiskFile, segment: &Segment, entries: &[Entry]) -> Result<()> {
     let mut bytes = Vec::with_capacity(entries.len() * ENTRY_SIZE);
     entries.iter().for_each(|entry| entry.put(segment, &mut bytes));
     if !bytes.is_empty() {
         file.write_at(position_of(segment.index_entries - entries.len() as u64), &[&bytes])?;
     }
-    file.write_at(0, &[&format::INDEX.seal(segment)])?;
-    Ok(file)
+    file.write_at(0, &[&format::INDEX.seal(segment)])
 }
 
 /// As [`store`], and durably drops whatever the file held beyond that.

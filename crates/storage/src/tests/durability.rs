@@ -237,9 +237,8 @@ fn a_full_disk_fails_the_log_and_what_was_durable_opens_while_still_full() {
 fn a_removal_leaves_the_whole_log_or_nothing() {
     for after in 0.. {
         let mut rig = Rig::with_three_segments();
-        rig.log.remove();
         rig.sim.crash_after(after);
-        let finished = rig.try_flush().is_ok();
+        let finished = crate::remove_log(&rig.sim, &rig.dir).is_ok();
         rig.sim.power_cut();
         match &list_logs(&rig.sim, Path::new(LOGS_DIR)).unwrap()[..] {
             [] => assert_eq!(rig.sim.files(), []),
@@ -249,10 +248,6 @@ fn a_removal_leaves_the_whole_log_or_nothing() {
             }
         }
         if finished {
-            rig.log.remove();
-            rig.log.truncate(Offset(1));
-            rig.log.close();
-            assert!(rig.log.is_settled() && !rig.log.has_work());
             break;
         }
     }

@@ -2,16 +2,26 @@
 
 use std::time::Duration;
 
+use skidway_model::retention::{Block, Fate, Judge, Span};
 use skidway_model::{LeaderEpoch, Offset, Timestamp};
 use skidway_record::NO_TIMESTAMP;
 
 use super::rig::{END, Rig, batch_of};
-use crate::retention::{Rule, Verdict};
 
 const MIB: u64 = 1 << 20;
 
-fn enforce(rig: &mut Rig) {
-    rig.log.advance_start(rig.log.retention_start(rig.now, &rig.settings));
+fn fates(rig: &Rig, now: Timestamp) -> Vec<(Span, Fate)> {
+    let judge = Judge { settings: &rig.settings, high_watermark: rig.log.high_watermark(), now };
+    judge.fates(rig.log.spans(), rig.log.size_bytes()).collect()
+}
+
+fn retention_start(rig: &Rig, now: Timestamp) -> Offset {
+    let due = fates(rig, now).into_iter().take_while(|(_, fate)| fate.due(now).is_some());
+    due.last().map_or(rig.log.start_offset(), |(span, _)| span.end_offset)
+}
+
+pub fn enforce(rig: &mut Rig) {
+    rig.log.advance_start(retention_start(rig, rig.now));
     rig.flush();
 }
 
@@ -59,10 +69,9 @@ fn a_future_or_missing_timestamp_counts_as_the_append_time_and_an_old_one_as_its
         let mut rig = with_retention(500);
         rig.append(&batch_of(&[timestamp], 1, None));
         rig.commit();
-        let start_at = |now| rig.log.retention_start(Timestamp(now), &rig.settings);
+        let start_at = |now| retention_start(&rig, Timestamp(now));
         assert_eq!((start_at(expires - 1), start_at(expires)), (Offset(0), Offset(1)));
-        let verdict = rig.log.verdicts(rig.now, &rig.settings).next().unwrap().1;
-        assert_eq!(verdict, Verdict::Keep { expires: Some(Timestamp(expires)) });
+        assert_eq!(fates(&rig, rig.now)[0].1.goes, Some(Timestamp(expires)));
     }
 }
 
@@ -74,10 +83,10 @@ fn only_a_committed_prefix_of_whole_segments_goes() {
         rig.log.roll();
     }
     rig.log.set_high_watermark(Offset(3));
-    assert_eq!(rig.log.retention_start(rig.now, &rig.settings), Offset(2));
-    assert_eq!(rig.log.verdicts(rig.now, &rig.settings).nth(1).unwrap().1, Verdict::Uncommitted(Rule::Time));
+    assert_eq!(retention_start(&rig, rig.now), Offset(2));
+    assert_eq!(fates(&rig, rig.now)[1].1.block, Some(Block::Uncommitted));
     rig.commit();
-    assert_eq!(rig.log.retention_start(rig.now, &rig.settings), Offset(4));
+    assert_eq!(retention_start(&rig, rig.now), Offset(4));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! other logs' work between the two.
 
 mod replace;
+mod swap;
 mod truncate;
 mod writer;
 
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use skidway_model::{Offset, Timestamp};
 
 pub(crate) use replace::{begin_restart, complete_restart};
+pub(crate) use swap::Swap;
 pub(crate) use truncate::{Truncation, cut_segment};
 pub(crate) use writer::Writer;
 
@@ -41,7 +43,7 @@ pub(crate) enum Step {
         base_offset: Offset,
         header: Bytes,
     },
-    Remove,
+    Swap(Swap),
 }
 
 /// What follows the steps.
@@ -81,7 +83,6 @@ pub(crate) struct Outcome {
     /// The end that the last step left, if that was a truncation.
     pub tip: Option<Waypoint>,
     pub start_time: Option<(Offset, Timestamp)>,
-    removed: bool,
 }
 
 impl Done {
@@ -92,7 +93,7 @@ impl Done {
 
 impl Work {
     pub(crate) fn new(writer: Box<Writer>, generation: u64, steps: Vec<Step>, ending: Ending) -> Self {
-        let outcome = Ok(Box::new(Outcome { writer, tip: None, start_time: None, removed: false }));
+        let outcome = Ok(Box::new(Outcome { writer, tip: None, start_time: None }));
         Self { generation, steps, ending, outcome }
     }
 
@@ -100,10 +101,8 @@ impl Work {
     pub fn run(mut self) -> Done {
         self.write();
         let outcome = self.outcome.and_then(|mut outcome| {
-            if !outcome.removed {
-                outcome.writer.conclude(&self.ending)?;
-                outcome.start_time = self.ending.probe.and_then(StartProbe::run);
-            }
+            outcome.writer.conclude(&self.ending)?;
+            outcome.start_time = self.ending.probe.and_then(StartProbe::run);
             Ok(outcome)
         });
         Done { generation: self.generation, outcome }
@@ -135,7 +134,7 @@ impl Outcome {
             Step::Restart { base_offset, header } => {
                 writer.restart(base_offset, &header, marks).map(|()| self.tip = None)
             }
-            Step::Remove => writer.remove().map(|()| self.removed = true),
+            Step::Swap(swap) => swap.commit(&writer.home),
         }
     }
 }

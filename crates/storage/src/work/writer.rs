@@ -77,7 +77,7 @@ impl Writer {
         if let Some(base) = self.active_base {
             return Ok(base);
         }
-        let Home { disk, dir, partition } = &self.home;
+        let Home { disk, dir, partition, .. } = &self.home;
         let staging = with_suffix(dir, TEMPORARY_SUFFIX);
         if let Err(error) = disk.create_dir(&staging) {
             if !error.is_not_found() {
@@ -173,7 +173,7 @@ impl Writer {
             self.sync()?;
         }
         let checkpoint = marks.up_to(self.synced.offset);
-        let is_final = checkpoint.start_offset != stored.start_offset || checkpoint.last_order != stored.last_order;
+        let is_final = checkpoint.must_replace(&stored);
         if is_final || ending.close || ending.checkpoint {
             self.store(checkpoint, is_final || ending.close)?;
         }
@@ -189,10 +189,5 @@ impl Writer {
             self.file = None;
         }
         Ok(())
-    }
-
-    pub(super) fn remove(&mut self) -> Result<()> {
-        self.file = None;
-        layout::remove_log(&*self.home.disk, &self.home.dir)
     }
 }
