@@ -5,6 +5,7 @@
 
 mod check;
 mod disk;
+mod groups;
 mod load;
 mod payload;
 mod report;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
+use clap::{Args, Subcommand};
 use load::{Extent, Plan};
 use payload::Payload;
 use report::Report;
@@ -38,7 +39,11 @@ Examples:
   skidway bench --bytes 2GiB --disk-dir /var/lib
   skidway bench --rate 10000 --duration 30s
   skidway bench -p 6 --record-size 100 -z lz4 -c write.caching=true --format json")]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Flags {
+    #[command(subcommand)]
+    mode: Option<Mode>,
+
     /// Add the records to this existing topic [default: a new one, deleted afterwards]
     #[arg(long, conflicts_with_all = ["partitions", "replicas", "config"])]
     topic: Option<String>,
@@ -84,6 +89,12 @@ pub struct Flags {
     disk_dir: Option<PathBuf>,
 }
 
+#[derive(Debug, Subcommand)]
+enum Mode {
+    /// Measure consumer groups instead: hand-overs, and many streams that read and then stall
+    Groups(groups::Flags),
+}
+
 fn positive_size(text: &str) -> Result<u64> {
     Some(parse_size(text)?).filter(|&size| size > 0).context("the size must be above 0")
 }
@@ -106,6 +117,9 @@ impl Flags {
 }
 
 pub async fn run(flags: Flags, options: &Options) -> Result<()> {
+    if let Some(Mode::Groups(flags)) = &flags.mode {
+        return groups::run(flags, options).await;
+    }
     let scratch_name = format!("bench-{:016x}", rand::random::<u64>());
     let scratch = NewTopic::new(&scratch_name).partitions(flags.partitions).replicas(flags.replicas);
     // The name is ours alone, so a topic that has it comes from an attempt whose answer was lost.
