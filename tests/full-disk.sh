@@ -45,7 +45,7 @@ eventually 60 is_refused more storage.min.free.bytes
 "$skidway" consume log -n "$acknowledged" | cmp - <(head -n "$acknowledged" "$scratch/input")
 
 step "Lowering the retention lets writes resume"
-"$skidway" topic alter log -c retention.bytes=8MiB >/dev/null
+"$skidway" topic alter log -c retention.bytes=8MiB --yes >/dev/null
 echo resumed | "$skidway" produce log --timeout 60s
 "$skidway" cluster health --wait --timeout 60s
 

@@ -184,6 +184,6 @@ fn a_broker_at_its_size_limit_refuses_writes_until_there_is_room() {
     problems(&fixture, |problem| problem.kind == "storage_full");
     assert!(fixture.run("consume file -n 8").ok().len() > 8 * value.len());
 
-    fixture.run("topic alter file -c retention.bytes=64KiB").ok();
+    fixture.run("topic alter file -c retention.bytes=64KiB --yes").ok();
     eventually("room", write, Result::is_ok).unwrap();
 }

@@ -5,14 +5,16 @@
 
 use std::sync::Arc;
 
-pub use requests::{NewTopic, SettingChanges, TopicRef};
+pub use requests::{NewTopic, SettingChanges, TopicRef, TopicSet};
 use skidway_proto::v1;
 pub use skidway_proto::v1::{
-    BrokerDescription, BrokerRoute, BrokerState, CheckHealthResponse as Health, ControllerDescription,
-    CreateTopicResponse as TopicCreation, DeleteTopicResponse as TopicDeletion,
+    AddPartitionsResponse as PartitionAddition, AlterClusterConfigResponse as ClusterAlteration,
+    AlterTopicResponse as TopicAlteration, BrokerDescription, BrokerRoute, BrokerState, CheckHealthResponse as Health,
+    ControllerDescription, CreateTopicResponse as TopicCreation, DeleteTopicResponse as TopicDeletion,
     DescribeClusterResponse as ClusterDescription, DescribeTopicResponse as TopicDescription,
-    ElectLeaderResponse as Election, Finding, GetRoutesResponse as ClusterRoutes, PartitionDescription, PartitionRoute,
-    ReplicaLog, Setting, SettingSource, TopicRoute, TopicSummary, TrimPartitionResponse as Trim,
+    ElectLeaderResponse as Election, Finding, GetRoutesResponse as ClusterRoutes, Impact, PartitionDescription,
+    PartitionRoute, ReplicaLog, Setting, SettingChange, SettingSource, TopicAction, TopicDiff, TopicRoute, TopicSpec,
+    TopicSummary, TrimPartitionResponse as Trim,
 };
 use tokio::time::Instant;
 
@@ -34,6 +36,7 @@ macro_rules! call {
 // They come after the macro, which they use.
 pub mod groups;
 mod requests;
+pub mod retention;
 
 /// The calls that manage topics and the cluster. Clones are cheap.
 ///
@@ -50,8 +53,8 @@ impl Admin {
         Self { client, dry_run: false }
     }
 
-    /// With `true`, a handle whose changes are checked and answered, but not made. Deleting and trimming have no dry
-    /// run, and are refused by such a handle.
+    /// With `true`, a handle whose changes are checked and answered, but not made. Deleting, trimming and erasing have
+    /// no dry run, and are refused by such a handle.
     #[must_use]
     pub fn dry_run(&self, dry_run: bool) -> Self {
         Self { dry_run, ..self.clone() }
@@ -78,18 +81,38 @@ impl Admin {
         call!(self, Effect::None, describe_topic(v1::DescribeTopicRequest { name: name.to_owned() }))
     }
 
-    /// Changes a live topic's settings, and returns all of them as they then are.
-    pub async fn alter_topic(&self, name: &str, changes: SettingChanges) -> Result<Vec<Setting>> {
-        let SettingChanges { set, unset } = changes;
-        let request =
-            v1::AlterTopicRequest { name: name.to_owned(), set, unset, dry_run: self.dry_run, release_hold: false };
-        Ok(call!(self, self.effect(Effect::Repeatable), alter_topic(request))?.settings)
+    /// Changes a live topic's settings. A [dry run](Self::dry_run) says how many records that would delete.
+    pub async fn alter_topic(&self, name: &str, changes: SettingChanges) -> Result<TopicAlteration> {
+        let SettingChanges { set, unset, release_hold } = changes;
+        let request = v1::AlterTopicRequest { name: name.to_owned(), set, unset, dry_run: self.dry_run, release_hold };
+        call!(self, self.effect(Effect::Repeatable), alter_topic(request))
     }
 
     /// Adds partitions until the topic has `total`. Keys then map to other partitions than before.
-    pub async fn add_partitions(&self, name: &str, total: u32) -> Result<TopicSummary> {
+    pub async fn add_partitions(&self, name: &str, total: u32) -> Result<PartitionAddition> {
         let request = v1::AddPartitionsRequest { name: name.to_owned(), total, dry_run: self.dry_run };
-        Ok(call!(self, self.effect(Effect::Repeatable), add_partitions(request))?.topic.unwrap_or_default())
+        call!(self, self.effect(Effect::Repeatable), add_partitions(request))
+    }
+
+    /// Creates and changes topics until they are as listed, all or none, and says how each differed. Other topics are
+    /// left alone. A refusal names the faulty [`entry`](Error::entry) and [`field`](Error::field).
+    pub async fn apply_topics(&self, topics: TopicSet) -> Result<Vec<TopicDiff>> {
+        let request = v1::ApplyTopicsRequest { dry_run: self.dry_run, ..topics.0 };
+        Ok(call!(self, self.effect(Effect::Repeatable), apply_topics(request))?.topics)
+    }
+
+    /// `topics` with their own settings, or all but the internal one if it is empty. Each converts into a [`NewTopic`].
+    pub async fn export_topics(&self, topics: &[&str]) -> Result<Vec<TopicSpec>> {
+        let mut request = v1::ExportTopicsRequest { topics: owned(topics), ..Default::default() };
+        let mut all = Vec::new();
+        loop {
+            let page = call!(self, Effect::None, export_topics(request))?;
+            all.extend(page.topics);
+            if page.next_page_token.is_empty() {
+                return Ok(all);
+            }
+            request.page_token = page.next_page_token;
+        }
     }
 
     /// Deletes a topic and its records.
@@ -142,17 +165,16 @@ impl Admin {
         Ok(call!(self, Effect::None, get_cluster_config(v1::GetClusterConfigRequest {}))?.settings)
     }
 
-    /// Overrides cluster settings or drops overrides, and returns all settings as they then are.
-    pub async fn alter_cluster_config(&self, changes: SettingChanges) -> Result<Vec<Setting>> {
-        let SettingChanges { set, unset } = changes;
+    /// Overrides cluster settings or drops overrides, which topics without a value of their own follow at once.
+    pub async fn alter_cluster_config(&self, changes: SettingChanges) -> Result<ClusterAlteration> {
+        let SettingChanges { set, unset, .. } = changes;
         let request = v1::AlterClusterConfigRequest { set, unset, dry_run: self.dry_run };
-        Ok(call!(self, self.effect(Effect::Repeatable), alter_cluster_config(request))?.settings)
+        call!(self, self.effect(Effect::Repeatable), alter_cluster_config(request))
     }
 
     /// The brokers' addresses and the leaders of `topics`, as one broker sees them. It asks no other node.
     pub async fn routes(&self, topics: &[&str]) -> Result<ClusterRoutes> {
-        let topics = topics.iter().map(|&topic| topic.to_owned()).collect();
-        call!(self, Effect::None, get_routes(v1::GetRoutesRequest { topics, for_writing: false }))
+        call!(self, Effect::None, get_routes(v1::GetRoutesRequest { topics: owned(topics), for_writing: false }))
     }
 
     fn deadline(&self) -> Instant {
@@ -166,7 +188,7 @@ impl Admin {
     /// The name and id for a destructive call. With the id, a retry cannot hit a later topic of the same name.
     async fn pin(&self, deadline: Instant, topic: TopicRef) -> Result<(String, String)> {
         if self.dry_run {
-            let message = "deleting and trimming have no dry run; nothing was changed";
+            let message = "deleting, trimming and erasing have no dry run; nothing was changed";
             return Err(Error::new(ErrorCode::InvalidRequest, message));
         }
         let id = match topic.id {
@@ -175,4 +197,8 @@ impl Admin {
         };
         Ok((topic.name, id))
     }
+}
+
+fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|&name| name.to_owned()).collect()
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use skidway_proto::v1::CreateTopicRequest;
+use skidway_proto::v1::{ApplyTopicsRequest, CreateTopicRequest, TopicSpec};
 
-/// A topic for [`Admin::create_topic`](super::Admin::create_topic).
+/// A topic for [`Admin::create_topic`](super::Admin::create_topic), or for a [`TopicSet`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NewTopic(pub(super) CreateTopicRequest);
@@ -40,12 +40,50 @@ impl NewTopic {
     }
 }
 
+impl From<TopicSpec> for NewTopic {
+    fn from(TopicSpec { name, partitions, replicas, config }: TopicSpec) -> Self {
+        Self(CreateTopicRequest { name, partitions, replicas, config, ..Default::default() })
+    }
+}
+
+/// Topics as they are to be, for [`Admin::apply_topics`](super::Admin::apply_topics).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TopicSet(pub(super) ApplyTopicsRequest);
+
+impl TopicSet {
+    /// The most topics that a set may have.
+    pub const MAX_TOPICS: usize = 2000;
+
+    /// A topic that exists loses the settings that it is not given here, and keeps its partitions and replicas if
+    /// their numbers are not given.
+    pub fn new(topics: impl IntoIterator<Item = impl Into<NewTopic>>) -> Self {
+        let spec = |NewTopic(CreateTopicRequest { name, partitions, replicas, config, .. })| TopicSpec {
+            name,
+            partitions,
+            replicas,
+            config,
+        };
+        Self(ApplyTopicsRequest {
+            topics: topics.into_iter().map(Into::into).map(spec).collect(),
+            ..Default::default()
+        })
+    }
+
+    /// Whether a topic's `retention.min.ms` may be lowered or dropped. The default is false.
+    pub fn release_hold(mut self, release_hold: bool) -> Self {
+        self.0.release_hold = release_hold;
+        self
+    }
+}
+
 /// Changes to the settings of a topic or of the cluster, which are made together or not at all.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct SettingChanges {
     pub(super) set: BTreeMap<String, String>,
     pub(super) unset: Vec<String>,
+    pub(super) release_hold: bool,
 }
 
 impl SettingChanges {
@@ -63,6 +101,12 @@ impl SettingChanges {
     /// Returns a setting to its default.
     pub fn unset(mut self, name: impl Into<String>) -> Self {
         self.unset.push(name.into());
+        self
+    }
+
+    /// Whether a topic's `retention.min.ms` may be lowered or dropped. The default is false.
+    pub fn release_hold(mut self, release_hold: bool) -> Self {
+        self.release_hold = release_hold;
         self
     }
 }

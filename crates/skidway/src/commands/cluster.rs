@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Subcommand};
 use serde_json::{Value, json};
-use skidway_client::admin::{ClusterDescription, ControllerDescription, Finding, Health, Setting};
+use skidway_client::admin::{ClusterAlteration, ClusterDescription, ControllerDescription, Finding, Health, Setting};
 use skidway_model::settings::canonical_cluster_name;
 
+use super::loss::{self, Loss};
 use super::options::{Options, assignment};
 use super::output::{Format, counted, span, table};
-use super::terminal::escape;
+use super::terminal::{Consent, escape};
 use super::{broker, settings};
 
 const HEALTH_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -43,11 +44,13 @@ pub enum ConfigCommand {
     },
     /// Override settings on the running cluster
     #[command(group = ArgGroup::new("change").required(true).multiple(true))]
-    #[command(after_help = "Topics without a value of their own follow at once, so lowering retention deletes records.
+    #[command(
+        after_help = "Topics without a value of their own follow at once, so the command asks if that deletes records.
 
 Examples:
   skidway cluster config set log.retention.ms=3d num.partitions=6
-  skidway cluster config set --unset num.partitions")]
+  skidway cluster config set --unset num.partitions"
+    )]
     Set {
         /// The settings to override
         #[arg(group = "change", value_name = "NAME=VALUE", value_parser = assignment)]
@@ -55,9 +58,11 @@ Examples:
         /// Drop an override, and follow the controllers' configuration again; may be repeated
         #[arg(long, group = "change", value_name = "NAME")]
         unset: Vec<String>,
-        /// Show what would change, and change nothing
+        /// Show what would change and how many records would be deleted, and change nothing
         #[arg(long)]
         dry_run: bool,
+        #[command(flatten)]
+        consent: Consent,
     },
 }
 
@@ -76,14 +81,29 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
             }
             format.show(&settings::Config::of(&shown), settings::settings_table(&shown))
         }
-        Command::Config(ConfigCommand::Set { set, unset, dry_run }) => {
+        Command::Config(ConfigCommand::Set { set, unset, dry_run, consent }) => {
             let changes = settings::changes(&set, &unset)?;
             let admin = options.admin().await?;
             let before = admin.cluster_config().await?;
-            let after = admin.dry_run(dry_run).alter_cluster_config(changes).await?;
-            settings::show_changes(format, &before, &after, dry_run)
+            let mut altered = admin.dry_run(true).alter_cluster_config(changes.clone()).await?;
+            if !dry_run {
+                loss::confirm(&losses(&before, &altered), &consent)?;
+                altered = admin.alter_cluster_config(changes).await?;
+            }
+            let (mut json, mut text) = settings::differences(&before, &altered.settings, dry_run)?;
+            let losses = losses(&before, &altered);
+            json["deletes"] = loss::by_topic(&losses);
+            if dry_run {
+                text += &format!("\n{}", loss::forecast(&losses));
+            }
+            format.show(&json, text)
         }
     }
+}
+
+fn losses<'a>(before: &[Setting], altered: &'a ClusterAlteration) -> Vec<Loss<'a>> {
+    let changed = || altered.settings.iter().filter(|&setting| !before.contains(setting)).map(|setting| &setting.name);
+    altered.impacts.iter().filter_map(|(topic, impact)| Loss::of(topic, Some(impact), changed())).collect()
 }
 
 /// A newer cluster may have settings that this binary does not know, so its own names are tried first.
@@ -143,20 +163,21 @@ async fn await_health(options: &Options) -> Result<Health> {
     }
 }
 
+pub fn finding_json(finding: &Finding) -> Value {
+    json!({
+        "kind": finding.kind,
+        "message": finding.message,
+        "topic": Some(&finding.topic).filter(|topic| !topic.is_empty()),
+        "partition": finding.partition,
+        "nodes": finding.nodes,
+    })
+}
+
 fn show_health(format: Format, health: &Health, waited: &str) -> Result<()> {
-    let describe = |finding: &Finding| {
-        json!({
-            "kind": finding.kind,
-            "message": finding.message,
-            "topic": Some(&finding.topic).filter(|topic| !topic.is_empty()),
-            "partition": finding.partition,
-            "nodes": finding.nodes,
-        })
-    };
     let json = json!({
         "healthy": health.healthy,
-        "problems": Value::from_iter(health.problems.iter().map(describe)),
-        "warnings": Value::from_iter(health.warnings.iter().map(describe)),
+        "problems": Value::from_iter(health.problems.iter().map(finding_json)),
+        "warnings": Value::from_iter(health.warnings.iter().map(finding_json)),
     });
     let mut lines = vec![if health.healthy { "healthy" } else { "unhealthy" }.to_owned()];
     for (label, findings) in [("problem", &health.problems), ("warning", &health.warnings)] {

@@ -4,22 +4,27 @@
 //! `output`, and everything else to stderr through `terminal`. A command fails by returning an error, which [`run`]
 //! prints and turns into the exit status.
 
+mod audit;
 mod bench;
 mod broker;
 mod cluster;
 mod consume;
+mod erase;
 mod group;
 mod log;
+mod loss;
 mod options;
 pub mod output;
 mod partition;
 mod produce;
 mod records;
+mod retention;
 mod settings;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod topic;
+mod yaml;
 
 use std::process::ExitCode;
 
@@ -43,6 +48,13 @@ pub enum Command {
     /// List, describe, move and delete consumer groups
     #[command(subcommand)]
     Group(group::Command),
+    /// Explain, report and plan how long records stay and how much room they take
+    #[command(subcommand)]
+    Retention(retention::Command),
+    /// Remove every record with a key from every replica's files
+    Erase(erase::Flags),
+    /// List the changes to settings, and everything that has removed records
+    Audit(audit::Flags),
     /// Show the cluster's nodes, health and settings
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -91,6 +103,9 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Produce(flags) => produce::run(flags, options).await,
         Command::Consume(flags) => consume::run(flags, options).await,
         Command::Group(command) => group::run(command, options).await,
+        Command::Retention(command) => retention::run(command, options).await,
+        Command::Erase(flags) => erase::run(flags, options).await,
+        Command::Audit(flags) => audit::run(flags, options).await,
         Command::Cluster(command) => cluster::run(command, options).await,
         Command::Broker(command) => broker::run(command, options).await,
         Command::Partition(command) => partition::run(command, options).await,

@@ -1,7 +1,7 @@
 //! The options that every client command takes, and the parsers that their flags share.
 
-use std::fmt;
 use std::time::Duration;
+use std::{env, fmt};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -30,6 +30,10 @@ pub struct Options {
     /// How to print results
     #[arg(long, global = true, help_heading = HEADING, value_enum, default_value_t)]
     pub(super) format: Format,
+
+    /// Who is acting, for the audit log [default: the login name]
+    #[arg(long, global = true, help_heading = HEADING, value_name = "NAME", env = "SKIDWAY_USER")]
+    user: Option<String>,
 }
 
 impl Options {
@@ -43,7 +47,13 @@ impl Options {
         addresses
             .try_for_each(skidway_proto::transport::check_address)
             .map_err(|error| Usage(format!("--brokers (or SKIDWAY_BROKERS): {error}")))?;
-        Ok(Client::builder([&self.brokers]).timeout(self.timeout()))
+        Ok(Client::builder([&self.brokers]).timeout(self.timeout()).user(self.user()))
+    }
+
+    fn user(&self) -> String {
+        let names = [self.user.clone(), env::var("USER").ok(), env::var("LOGNAME").ok()];
+        let name = names.into_iter().flatten().find(|name| !name.is_empty());
+        name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
     }
 
     pub(super) async fn connect(&self) -> Result<Client> {

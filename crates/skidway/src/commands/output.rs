@@ -112,6 +112,11 @@ pub fn span(duration: Duration) -> String {
     }
 }
 
+/// [`span`] of that many milliseconds.
+pub fn span_ms(milliseconds: u64) -> String {
+    span(Duration::from_millis(milliseconds))
+}
+
 /// Milliseconds since 1970 in RFC 3339, or as they are if no calendar reaches that far.
 pub fn time(milliseconds: i64) -> String {
     jiff::Timestamp::from_millisecond(milliseconds).map_or_else(|_| milliseconds.to_string(), |at| format!("{at:.3}"))

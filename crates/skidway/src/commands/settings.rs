@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use serde_json::json;
-use skidway_client::admin::{NewTopic, Setting, SettingChanges, SettingSource};
+use serde_json::{Value, json};
+use skidway_client::admin::{NewTopic, Setting, SettingChange, SettingChanges, SettingSource};
 
 use super::options::Usage;
-use super::output::{Format, size, span, table};
+use super::output::{size, span, table};
 
 /// The `config` and `config_sources` of a JSON result.
 #[derive(Serialize)]
@@ -32,8 +32,8 @@ pub fn settings_table(settings: &[Setting]) -> String {
     table(["SETTING", "VALUE", "SOURCE"], settings.iter().map(row))
 }
 
-/// Prints what a change did, or would do, including to the settings that are derived from those it names.
-pub fn show_changes(format: Format, before: &[Setting], after: &[Setting], dry_run: bool) -> Result<()> {
+/// What a change did or would do, in JSON and as text, including to the settings derived from those it names.
+pub fn differences(before: &[Setting], after: &[Setting], dry_run: bool) -> Result<(Value, String)> {
     let changed: Vec<_> = after
         .iter()
         .filter_map(|new| Some((before.iter().find(|old| old.name == new.name).filter(|&old| old != new)?, new)))
@@ -47,9 +47,42 @@ pub fn show_changes(format: Format, before: &[Setting], after: &[Setting], dry_r
     let text = match (changed.is_empty(), dry_run) {
         (true, _) => "no setting changes".to_owned(),
         (false, false) => table(["SETTING", "WAS", "NOW", "SOURCE"], rows),
-        (false, true) => table(["SETTING", "NOW", "WOULD BE", "SOURCE"], rows) + "\ndry run: nothing was changed",
+        (false, true) => table(["SETTING", "NOW", "WOULD BE", "SOURCE"], rows),
     };
-    format.show(&json, text)
+    Ok((json, text))
+}
+
+/// In JSON, null is a setting that is not set.
+pub fn change_json(change: &SettingChange) -> Value {
+    json!({"name": change.name, "from": change.old_value, "to": change.new_value})
+}
+
+pub fn change_text(SettingChange { name, old_value, new_value, .. }: &SettingChange) -> String {
+    let show = |value: &Option<String>| value.as_ref().map_or("(default)".to_owned(), |value| exactly(name, value));
+    format!("{name}: {} -> {}", show(old_value), show(new_value))
+}
+
+/// A value in the largest unit that loses nothing.
+pub fn exactly(name: &str, value: &str) -> String {
+    const DURATIONS: &[(u64, &str)] = &[(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+    const SIZES: &[(u64, &str)] = &[
+        (1 << 40, "TiB"),
+        (1_000_000_000_000, "TB"),
+        (1 << 30, "GiB"),
+        (1_000_000_000, "GB"),
+        (1 << 20, "MiB"),
+        (1_000_000, "MB"),
+        (1 << 10, "KiB"),
+    ];
+    let units = match name.rsplit('.').next() {
+        Some("ms") => DURATIONS,
+        Some("bytes") => SIZES,
+        _ => &[],
+    };
+    // Sizes with a unit are read back through a float, which is exact below 2^53.
+    let number = value.parse::<u64>().ok().filter(|number| (1..1 << 53).contains(number));
+    let unit = number.and_then(|number| Some((number, units.iter().find(|(unit, _)| number.is_multiple_of(*unit))?)));
+    unit.map_or_else(|| value.to_owned(), |(number, (unit, suffix))| format!("{}{suffix}", number / unit))
 }
 
 pub fn changes(set: &[(String, String)], unset: &[String]) -> Result<SettingChanges> {
@@ -87,6 +120,7 @@ fn readable(Setting { name, value, .. }: &Setting) -> String {
     let unit = name.rsplit('.').next();
     match (unit, value.parse::<u64>()) {
         (Some("ms" | "bytes"), _) if value == "-1" => "-1 (unlimited)".to_owned(),
+        (Some("ms" | "bytes"), _) if value == "-2" => "-2 (as the total)".to_owned(),
         (Some("ms"), Ok(ms @ 1000..)) => format!("{value} ({})", span(Duration::from_millis(ms))),
         (Some("bytes"), Ok(bytes @ 1024..)) => format!("{value} ({})", size(bytes)),
         _ => value.clone(),

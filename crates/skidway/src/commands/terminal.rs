@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+
+pub use crate::serve::stop_signal as interruption;
 
 /// Whether a terminal would act on this character, or reorder the text around it, instead of showing it.
 pub fn is_hazard(c: char) -> bool {
@@ -81,33 +81,21 @@ pub fn progress(activity: &'static str, total_bytes: Option<u64>) -> ProgressBar
         Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {bytes}/{total_bytes} {decimal_bytes_per_sec}"),
         None => (ProgressBar::no_length(), "{msg} {bytes} {decimal_bytes_per_sec} {elapsed}"),
     };
+    draw(bar, template, activity)
+}
+
+/// The same for a count of things that are done.
+pub fn tally(activity: &'static str, total: u64) -> ProgressBar {
+    draw(ProgressBar::new(total), "{msg} {wide_bar} {pos}/{len} {elapsed}", activity)
+}
+
+fn draw(bar: ProgressBar, template: &str, activity: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is fixed");
     let bar = bar.with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(250));
     }
     bar
-}
-
-/// Cancelled by Ctrl-C or SIGTERM, so that a command can finish tidily. A second signal ends the process at once.
-pub fn interruption() -> Result<CancellationToken> {
-    let mut interrupts = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
-    let mut terminations = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
-    let token = CancellationToken::new();
-    let signalled = token.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupts.recv() => {}
-                _ = terminations.recv() => {}
-            }
-            if signalled.is_cancelled() {
-                std::process::exit(1);
-            }
-            signalled.cancel();
-        }
-    });
-    Ok(token)
 }
 
 #[cfg(test)]

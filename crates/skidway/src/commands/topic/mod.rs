@@ -1,15 +1,22 @@
 //! `skidway topic`: the flags of every subcommand, and those that destroy nothing.
 
+mod change;
 mod describe;
 mod destroy;
+mod diff;
+pub mod file;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
+use change::Caution;
 use clap::{ArgGroup, Subcommand};
 use serde_json::{Value, json};
 use skidway_client::admin::{NewTopic, TopicSummary};
 
 use super::options::{Options, assignment};
-use super::output::{counted, table};
+use super::output::{counted, size, table};
+use super::retention::words::{why_unbounded, worst_case_json};
 use super::settings;
 use super::terminal::{Consent, warn};
 
@@ -36,7 +43,11 @@ pub enum Command {
         if_not_exists: bool,
     },
     /// List the topics
-    List,
+    List {
+        /// Include the topic in which consumer groups keep their offsets
+        #[arg(long)]
+        all: bool,
+    },
     /// Show a topic's partitions, replicas and settings
     #[command(after_help = "Examples:
   skidway topic describe orders
@@ -47,11 +58,13 @@ pub enum Command {
     },
     /// Change a live topic's settings
     #[command(group = ArgGroup::new("change").required(true).multiple(true))]
-    #[command(after_help = "Lowering a retention limit deletes the records beyond it at once.
+    #[command(
+        after_help = "Lowering a retention limit deletes the records beyond it at once, so the command asks first.
 
 Examples:
   skidway topic alter orders -c retention.ms=30d
-  skidway topic alter orders --unset retention.ms --dry-run")]
+  skidway topic alter orders --unset retention.ms --dry-run"
+    )]
     Alter {
         /// The topic
         name: String,
@@ -61,9 +74,37 @@ Examples:
         /// A setting to return to the cluster's default; may be repeated
         #[arg(long, group = "change", value_name = "NAME")]
         unset: Vec<String>,
-        /// Show what would change, and change nothing
-        #[arg(long)]
-        dry_run: bool,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// Create and change topics until they match a YAML file; no topic is deleted
+    #[command(
+        after_help = "A setting that a topic has and the file lacks returns to its default. The file is like this:
+
+  topics:
+    - name: orders
+      partitions: 12
+      replicas: 3
+      config:
+        retention.ms: 7d
+
+Examples:
+  skidway topic apply -f topics.yaml --dry-run
+  skidway topic export -b old:7400 | skidway topic apply -b new:7400 -f -"
+    )]
+    Apply {
+        /// The file, or - for stdin
+        #[arg(short, long)]
+        file: PathBuf,
+        #[command(flatten)]
+        caution: Caution,
+    },
+    /// Print topics as a file for `topic apply`
+    #[command(after_help = "Example:\n  skidway topic export > topics.yaml")]
+    Export {
+        /// The topics [default: all]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
     },
     /// Delete a topic and all its records
     Delete {
@@ -110,39 +151,54 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
             let event = if creation.created { format!("created {name}") } else { format!("{name} already exists") };
             format.show(&json, format_args!("{event}: {}", shape(&topic)))
         }
-        Command::List => {
-            let topics = options.admin().await?.list_topics().await?;
+        Command::List { all } => {
+            let mut topics = options.admin().await?.list_topics().await?;
+            topics.retain(|topic| all || !topic.internal);
             let row =
                 |topic: &TopicSummary| [topic.name.clone(), topic.partitions.to_string(), topic.replicas.to_string()];
             let text = table(["TOPIC", "PARTITIONS", "REPLICAS"], topics.iter().map(row));
             format.show(&Value::from_iter(topics.iter().map(summary)), text)
         }
         Command::Describe { name } => describe::show(format, &options.admin().await?.describe_topic(&name).await?),
-        Command::Alter { name, config, unset, dry_run } => {
-            let changes = settings::changes(&config, &unset)?;
-            let admin = options.admin().await?;
-            let before = admin.describe_topic(&name).await?.settings;
-            let after = admin.dry_run(dry_run).alter_topic(&name, changes).await?;
-            settings::show_changes(format, &before, &after, dry_run)
+        Command::Alter { name, config, unset, caution } => {
+            change::alter(&name, settings::changes(&config, &unset)?, &caution, options).await
+        }
+        Command::Apply { file, caution } => change::apply(&file, &caution, options).await,
+        Command::Export { names } => {
+            let names: Vec<_> = names.iter().map(String::as_str).collect();
+            let topics = options.admin().await?.export_topics(&names).await?;
+            let topics: Vec<_> = topics.into_iter().map(file::Wanted::from).collect();
+            format.show(&file::to_json(&topics), file::to_yaml(&topics))
         }
         Command::Delete { name, consent } => destroy::delete(&name, &consent, options).await,
-        Command::AddPartitions { name, total } => {
-            let admin = options.admin().await?;
-            let routes = admin.routes(&[&name]).await?;
-            let topic = admin.add_partitions(&name, total).await?;
-            if routes.topics.iter().any(|before| before.partitions.len() < topic.partitions as usize) {
-                warn("keys now map to other partitions, so a key's new records are not ordered after its old ones");
-            }
-            format.show(&summary(&topic), format_args!("{name} has {}", shape(&topic)))
-        }
+        Command::AddPartitions { name, total } => add_partitions(&name, total, options).await,
         Command::Trim { name, partition, before, consent } => {
             destroy::trim(&name, partition, before, &consent, options).await
         }
     }
 }
 
+async fn add_partitions(name: &str, total: u32, options: &Options) -> Result<()> {
+    let admin = options.admin().await?;
+    let routes = admin.routes(&[name]).await?;
+    let added = admin.add_partitions(name, total).await?;
+    let (topic, worst_case) = (added.topic.unwrap_or_default(), added.added_worst_case.unwrap_or_default());
+    let mut text = format!("{name} has {}", shape(&topic));
+    if routes.topics.iter().any(|before| before.partitions.len() < topic.partitions as usize) {
+        warn(diff::KEYS_MOVE);
+        text += &match worst_case.bytes {
+            Some(bytes) => format!("; that adds {} to its worst case on disk, over all replicas", size(bytes)),
+            None => format!("; it has no worst case on disk: {}", why_unbounded(worst_case.unbounded())),
+        };
+    }
+    let mut json = summary(&topic);
+    json["added_worst_case"] = worst_case_json(Some(&worst_case));
+    options.format.show(&json, text)
+}
+
 fn summary(topic: &TopicSummary) -> Value {
-    json!({"name": topic.name, "id": topic.id, "partitions": topic.partitions, "replicas": topic.replicas})
+    let TopicSummary { name, id, partitions, replicas, internal, .. } = topic;
+    json!({"name": name, "id": id, "partitions": partitions, "replicas": replicas, "internal": internal})
 }
 
 fn shape(topic: &TopicSummary) -> String {

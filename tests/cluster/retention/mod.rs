@@ -1,5 +1,7 @@
 //! Deletion by size, by time and by a trim, on every replica.
 
+pub mod evidence;
+
 use skidway_model::{ErrorCode, Offset};
 use skidway_proto::v1;
 
@@ -29,7 +31,7 @@ fn size_and_idle_time_delete_the_same_records_on_every_replica() {
     write(88..104); // 3.2 MiB
     fixture.wait_for_replicas("sized", 32, 104);
 
-    fixture.run("topic alter sized -c retention.bytes=1MiB").ok();
+    fixture.run("topic alter sized -c retention.bytes=1MiB --yes").ok();
     fixture.wait_for_replicas("sized", 64, 104);
 }
 
