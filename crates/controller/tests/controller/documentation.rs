@@ -1,6 +1,6 @@
 //! Holds docs/configuration.md to the table of settings.
 
-use skidway_model::settings::{DEFINITIONS, Definition, check_cluster_settings, names};
+use skidway_model::settings::{DEFINITIONS, Definition, Scope, check_cluster_settings, check_topic_settings, names};
 
 const PAGE: &str = include_str!("../../../../docs/configuration.md");
 
@@ -21,7 +21,8 @@ fn the_page_lists_every_setting_with_its_names_default_range_and_meaning() {
     assert_eq!(rows.len(), DEFINITIONS.len());
     for (row, definition) in rows.iter().zip(DEFINITIONS) {
         let [names @ .., default, values, meaning] = &row[..] else { panic!("{row:?} is too short") };
-        let in_order = definition.topic_name().into_iter().chain([definition.name]);
+        let in_order =
+            definition.topic_name().into_iter().chain((definition.scope != Scope::OneTopic).then_some(definition.name));
         let in_order: Vec<_> = in_order.chain(definition.aliases.iter().map(|alias| alias.name)).collect();
         assert_eq!(names.iter().flat_map(|cell| code_in(cell)).collect::<Vec<_>>(), in_order);
         assert_eq!((*values, *meaning), (definition.kind.range().as_str(), definition.doc));
@@ -45,7 +46,8 @@ fn the_pages_examples_of_files_are_valid() {
 }
 
 fn stored_form(definition: &Definition, text: &str) -> String {
-    match check_cluster_settings([(definition.name, text)]) {
+    match check_cluster_settings([(definition.name, text)]).or_else(|_| check_topic_settings([(definition.name, text)]))
+    {
         Ok(mut checked) => checked.remove(definition.name).unwrap(),
         // A node's own settings are all sizes or counts.
         Err(_) => skidway_model::settings::parse_size(text).map_or(text.to_owned(), |bytes| bytes.to_string()),

@@ -93,7 +93,10 @@ fn a_wrong_name_or_value_gets_its_cause() {
         ("segment.bytes", "-1", "negative"),
         ("min.insync.replicas", "1.5", "whole number"),
         ("write.caching", "yes", "true or false"),
-        ("cleanup.policy", "compact, delete", "this version does not support"),
+        ("cleanup.policy", "compact, drop", "is not a cleanup policy"),
+        ("min.cleanable.dirty.ratio", "NaN", "is not a ratio"),
+        ("retention.min.ms", "-1", "or forever"),
+        ("local.retention.ms", "-3", "is negative"),
     ] {
         assert_refused(check_topic_settings([(name, text)]), cause);
     }
@@ -140,7 +143,11 @@ fn a_description_gives_each_value_and_its_source() {
         assert!(described.contains(&Described { name: name.into(), value: value.into(), source }), "{name}");
     }
     let described = describe_cluster(NONE, NONE, true);
-    assert_eq!(described.len(), DEFINITIONS.iter().filter(|definition| definition.scope != Scope::Node).count());
+    assert_eq!(
+        described.len(),
+        DEFINITIONS.iter().filter_map(|definition| definition.cluster_name()).count() - 1,
+        "the store has no default"
+    );
     assert!(described.iter().any(|setting| setting.name == "default.replication.factor" && setting.value == "1"));
 }
 
@@ -165,5 +172,51 @@ fn a_bad_line_is_named_by_its_number() {
         ("a\0=\0x\0", "not text"),
     ] {
         assert_refused(parse_properties(text.as_bytes(), "f"), cause);
+    }
+}
+
+fn in_force(pairs: &[(&str, &str)]) -> TopicSettings {
+    let none = SettingMap::new();
+    TopicSettings::resolve(&check_topic_settings(pairs.iter().copied()).unwrap(), &none, &none)
+}
+
+#[test]
+fn the_policy_decides_which_limits_apply() {
+    let compact = in_force(&[("cleanup.policy", "Compact"), ("retention.bytes", "1MiB")]);
+    assert_eq!((compact.retention, compact.retention_bytes), (None, None));
+    assert_eq!(compact.compaction.map(|it| (it.dirty_ratio, it.tombstone_retention.as_secs())), Some((0.5, 86_400)));
+    let both = in_force(&[("cleanup.policy", "[delete, compact]")]);
+    assert!(both.retention.is_some() && both.compaction.is_some());
+    assert_eq!(in_force(&[]).compaction, None);
+}
+
+#[test]
+fn the_grace_is_a_tenth_of_the_ceiling_within_a_second_and_an_hour() {
+    let grace = |ceiling| in_force(&[("retention.max.ms", ceiling)]).grace.as_secs();
+    assert_eq!(["2s", "100s", "30d"].map(grace), [1, 10, 3600]);
+}
+
+#[test]
+fn a_tiered_topics_segments_follow_its_local_limits_which_default_to_the_total() {
+    let tiered = in_force(&[("remote.storage.enable", "true"), ("local.retention.bytes", "100MiB")]);
+    assert_eq!((tiered.segment_bytes, tiered.tiering.unwrap().retention), (10 << 20, tiered.retention));
+    assert_eq!(in_force(&[("local.retention.bytes", "100MiB")]).segment_bytes, 1 << 30);
+}
+
+#[test]
+fn the_window_cannot_be_set_for_the_cluster() {
+    let error = check_cluster_settings([("retention.min.ms", "1d")]).unwrap_err();
+    assert!(error.message.contains("setting of one topic"), "{error}");
+}
+
+#[test]
+fn a_store_url_is_tidied_and_one_with_a_secret_is_refused_without_being_repeated() {
+    let check = |url| check_cluster_settings([("remote.storage.url", url)]).map(|mut map| map.pop_first().unwrap().1);
+    assert_eq!(check(" s3://bucket/a/b/ ").unwrap(), "s3://bucket/a/b");
+    assert_eq!(check("file:///srv/store").unwrap(), "file:///srv/store");
+    for url in
+        ["s3://key:hunter2@bucket", "s3://bucket?secret=hunter2", "file://hunter2", "s3://b/../hunter2", "hunter2"]
+    {
+        assert!(!check(url).unwrap_err().message.contains("hunter2"));
     }
 }

@@ -176,3 +176,6 @@ impl Judge<'_> {
         Fate { rule, block: None, goes: rule.map(|(_, at)| at) }
     }
 }
+
+#[cfg(test)]
+mod tests;
