@@ -13,12 +13,30 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 use skidway_model::Error;
 use skidway_model::metadata::PartitionState;
+use skidway_model::settings::Minimum;
 use skidway_proto::v1;
 use skidway_replica::Replica;
-use skidway_storage::Space;
+use skidway_storage::{ChoreKind, Space, Tally};
 
 use crate::clock;
 use crate::node::Node;
+
+type ByKind = Family<[(&'static str, &'static str); 1], Counter>;
+
+/// The counters of one kind of chore.
+pub struct ChoreMetrics {
+    pub failures: Counter,
+    pub io_bytes: Counter,
+    finished: Counter,
+    removed_records: Counter,
+}
+
+impl ChoreMetrics {
+    pub fn count(&self, tally: Tally) {
+        self.finished.inc();
+        self.removed_records.inc_by(tally.removed_records);
+    }
+}
 
 pub struct Metrics {
     pub produced_records: Counter,
@@ -31,6 +49,10 @@ pub struct Metrics {
     pub produce_seconds: Histogram,
     pub disk_work_seconds: Histogram,
     failed_writes: Family<[(&'static str, String); 1], Counter>,
+    rewrites: ByKind,
+    rewrite_failures: ByKind,
+    rewrite_io_bytes: ByKind,
+    rewrite_removed_records: ByKind,
     leaderships: Counter,
     isr_shrinks: Counter,
     isr_growths: Counter,
@@ -52,6 +74,10 @@ impl Default for Metrics {
             produce_seconds: latencies(),
             disk_work_seconds: latencies(),
             failed_writes: Family::default(),
+            rewrites: Family::default(),
+            rewrite_failures: Family::default(),
+            rewrite_io_bytes: Family::default(),
+            rewrite_removed_records: Family::default(),
             leaderships: Counter::default(),
             isr_shrinks: Counter::default(),
             isr_growths: Counter::default(),
@@ -72,6 +98,21 @@ impl Metrics {
         self.leaderships.inc_by((before.leader != after.leader).into());
         self.isr_shrinks.inc_by(before.isr.difference(&after.isr).count() as u64);
         self.isr_growths.inc_by(after.isr.difference(&before.isr).count() as u64);
+    }
+
+    pub fn chores_of(&self, kind: ChoreKind) -> ChoreMetrics {
+        let kind = match kind {
+            ChoreKind::Erase => "erasure",
+            ChoreKind::Split => "ceiling",
+            ChoreKind::Compact => "compaction",
+        };
+        let of = |family: &ByKind| family.get_or_create_owned(&[("kind", kind)]);
+        ChoreMetrics {
+            failures: of(&self.rewrite_failures),
+            io_bytes: of(&self.rewrite_io_bytes),
+            finished: of(&self.rewrites),
+            removed_records: of(&self.rewrite_removed_records),
+        }
     }
 
     pub fn record_space(&self, space: Space) {
@@ -103,6 +144,10 @@ pub fn register(node: &Arc<Node>, registry: &mut Registry) {
     add(registry, "isr_growths", &m.isr_growths, "Replicas that joined the ISR of a partition led here");
     add(registry, "log_reopens", &m.log_reopens, "Logs opened afresh after damage or a disk failure");
     add(registry, "scrub_passes", &m.scrub_passes, "Completed checks of all logs");
+    add(registry, "rewrites", &m.rewrites, "Finished compactions, erasures and splits for the ceiling");
+    add(registry, "rewrite_failures", &m.rewrite_failures, "Rewrites that failed or found no room");
+    add(registry, "rewrite_io_bytes", &m.rewrite_io_bytes, "Bytes that rewrites read and wrote");
+    add(registry, "rewrite_removed_records", &m.rewrite_removed_records, "Records that rewrites removed");
     add(registry, "disk_available_bytes", &m.disk_available_bytes, "Free space on the data volume");
     add(registry, "disk_capacity_bytes", &m.disk_capacity_bytes, "Size of the data volume");
     registry.register_collector(Box::new(Partitions(Arc::clone(node))));
@@ -111,19 +156,25 @@ pub fn register(node: &Arc<Node>, registry: &mut Registry) {
 /// A gauge's name, its help, and its value for one replica.
 type Reading = (&'static str, &'static str, fn(&Replica) -> Option<f64>);
 
-const OF_EACH_REPLICA: [Reading; 7] = [
+const OF_EACH_REPLICA: [Reading; 9] = [
     ("skidway_partition_size_bytes", "Size of this broker's copy.", |r| Some(r.log().size_bytes() as f64)),
-    ("skidway_partition_start_offset", "First offset held.", |r| Some(r.log().start_offset().0 as f64)),
+    ("skidway_partition_start_offset", "First offset held.", |r| Some(r.start_offset().0 as f64)),
     ("skidway_partition_end_offset", "Next offset to be written.", |r| Some(r.log().end_offset().0 as f64)),
     ("skidway_partition_high_watermark", "End of the committed records.", |r| Some(r.log().high_watermark().0 as f64)),
     ("skidway_partition_isr_size", "Replicas in sync.", |r| Some(r.assignment().state.isr.len() as f64)),
     ("skidway_partition_is_leader", "1 if this broker leads.", |r| one_if(r.is_leader())),
     ("skidway_partition_oldest_record_age_seconds", "Time since the oldest record was appended.", |r| {
-        r.log().oldest_append_time().map(|oldest| clock::now().wall.since(oldest).as_secs_f64())
+        r.oldest_append_time().map(|oldest| clock::now().wall.since(oldest).as_secs_f64())
+    }),
+    ("skidway_partition_dirty_ratio", "Share of a compacted log that waits for compaction.", |r| {
+        r.assignment().settings.compaction.map(|_| r.compaction(clock::now()).dirty_ratio)
+    }),
+    ("skidway_partition_legal_hold", "1 under retention.min.ms=forever.", |r| {
+        (r.assignment().settings.minimum == Minimum::Forever).then_some(1.0)
     }),
 ];
 
-const SUMMED: [Reading; 3] = [
+const SUMMED: [Reading; 7] = [
     ("skidway_under_replicated_partitions", "Partitions led here whose ISR is not whole.", |r| {
         one_if(r.is_leader() && !r.assignment().state.is_whole())
     }),
@@ -131,6 +182,16 @@ const SUMMED: [Reading; 3] = [
         one_if(r.is_leader() && !r.assignment().state.has_min_isr())
     }),
     ("skidway_faulty_replicas", "Copies here that are out of service.", |r| one_if(r.fault().is_some())),
+    ("skidway_overdue_ceilings", "Copies here with bytes past retention.max.ms and the grace.", |r| {
+        one_if(r.overdue(clock::now()).ceiling)
+    }),
+    ("skidway_overdue_erasures", "Copies here whose erasure is held up.", |r| one_if(r.overdue(clock::now()).erasure)),
+    ("skidway_erasing_replicas", "Copies here that have an erasure to confirm.", |r| {
+        one_if(!r.assignment().unconfirmed_erasures.is_empty())
+    }),
+    ("skidway_unrewritable_replicas", "Copies here whose last rewrite failed.", |r| {
+        one_if(r.chore_failure().is_some())
+    }),
 ];
 
 fn one_if(condition: bool) -> Option<f64> {

@@ -9,8 +9,8 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Now, Offset, PartitionId, Result};
-use skidway_replica::{Ack, Reopen, Replica, Ticket, Write};
-use skidway_storage::{Appended, Disk, Log, Scheduler, Work};
+use skidway_replica::{Ack, Reopen, Replica, Ticket, Turn, Write};
+use skidway_storage::{Appended, Chore, Disk, Log, Scheduler, Work};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot, watch};
 
@@ -35,6 +35,8 @@ pub struct Wiring {
 pub struct Partition {
     pub id: PartitionId,
     pub topic: String,
+    /// Held by the one task that may rewrite the log's segments.
+    pub chore_turn: tokio::sync::Mutex<()>,
     wiring: Arc<Wiring>,
     state: Mutex<State>,
     /// The epoch in which this replica leads, if it does, and its watermark.
@@ -70,7 +72,15 @@ impl Partition {
             retiring: false,
         });
         let committed = watch::Sender::new(None);
-        Arc::new(Self { id, topic, wiring, state, committed, disk_finished: Notify::new() })
+        Arc::new(Self {
+            id,
+            topic,
+            chore_turn: Default::default(),
+            wiring,
+            state,
+            committed,
+            disk_finished: Notify::new(),
+        })
     }
 
     /// Gives the replica an event, and carries out what follows from it. `None` if it has been retired.
@@ -110,8 +120,26 @@ impl Partition {
         committed.wait_for(news).await.ok();
     }
 
-    /// Takes the replica out of service, once the disk is done with it. Yields its log if that is sound.
+    /// What to do next with a chore, once it has nothing to wait for.
+    pub async fn continue_chore(self: &Arc<Self>, chore: &mut Chore) -> Turn {
+        loop {
+            let finished = self.disk_finished.notified();
+            match self.with(|replica, now| replica.continue_chore(chore, now)).unwrap_or(Turn::Dropped) {
+                Turn::Wait => finished.await,
+                turn => return turn,
+            }
+        }
+    }
+
+    /// Takes the replica out of service, once the disk and the cleaner are done with it. Yields its log if that is sound.
     pub async fn retire(&self) -> Option<Log> {
+        let log = self.take_log().await;
+        self.disk_finished.notify_waiters();
+        drop(self.chore_turn.lock().await);
+        log
+    }
+
+    async fn take_log(&self) -> Option<Log> {
         loop {
             let finished = self.disk_finished.notified();
             {
@@ -193,9 +221,7 @@ impl Partition {
         let mut state = self.state.lock();
         state.on_disk = false;
         self.drive(&mut state, |replica, _, now| event(replica, now));
-        if state.retiring {
-            self.disk_finished.notify_waiters();
-        }
+        self.disk_finished.notify_waiters();
     }
 
     fn retired(&self) -> Error {

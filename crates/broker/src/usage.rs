@@ -40,8 +40,23 @@ pub struct Usage {
     /// overrun the disk between two looks at its free space.
     stored_limit: AtomicU64,
     limit_cause: Mutex<String>,
+    /// The size that the logs may reach while nothing is being rewritten.
+    capacity: AtomicU64,
+    /// The free space on the volume, as last measured.
+    available: AtomicU64,
+    /// The part of that which rewrites have claimed.
+    reserved: AtomicU64,
     drained: Notify,
     waiting: Semaphore,
+}
+
+/// Disk space that is kept from producers until this is dropped.
+pub struct Reservation<'a>(&'a Usage, u64);
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.0.reserved.fetch_sub(self.1, Relaxed);
+    }
 }
 
 impl Default for Usage {
@@ -52,6 +67,9 @@ impl Default for Usage {
             stored: AtomicU64::new(0),
             stored_limit: AtomicU64::new(u64::MAX),
             limit_cause: Mutex::default(),
+            capacity: AtomicU64::new(u64::MAX),
+            available: AtomicU64::new(u64::MAX),
+            reserved: AtomicU64::new(0),
             drained: Notify::new(),
             waiting: Semaphore::new(MAX_WAITING_BYTES),
         }
@@ -99,6 +117,25 @@ impl Usage {
 
     pub fn unwritten_bytes(&self) -> u64 {
         self.unwritten.load(Relaxed)
+    }
+
+    pub fn set_space(&self, available_bytes: u64, capacity_bytes: u64) {
+        self.available.store(available_bytes, Relaxed);
+        self.capacity.store(capacity_bytes, Relaxed);
+    }
+
+    pub fn capacity_bytes(&self) -> u64 {
+        self.capacity.load(Relaxed)
+    }
+
+    /// Claims room for a rewrite. It may use the space that producers are kept from, since it ends by freeing some.
+    pub fn reserve(&self, bytes: u64) -> Option<Reservation<'_>> {
+        let add = |reserved: u64| reserved.checked_add(bytes).filter(|sum| *sum <= self.available.load(Relaxed));
+        self.reserved.fetch_update(Relaxed, Relaxed, add).ok().map(|_| Reservation(self, bytes))
+    }
+
+    pub fn reserved_bytes(&self) -> u64 {
+        self.reserved.load(Relaxed)
     }
 
     pub fn set_stored_limit(&self, limit: u64, cause: String) {

@@ -20,6 +20,8 @@ pub const MAX_REQUEST_BYTES: usize = 68 << 20;
 const FRAME_BYTES: u32 = 1 << 20;
 const STREAM_WINDOW_BYTES: u32 = 4 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
+/// Calls that a peer may cancel before they are accepted. The default, 20, is soon reached by one that reads many partitions.
+const CANCELLED_CALLS: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A peer that stays silent for the interval is pinged, and dropped if it then stays silent for the timeout.
@@ -67,6 +69,7 @@ pub fn endpoint(address: &str) -> Result<Endpoint> {
 /// A server to run on [`incoming`].
 pub fn server() -> Server {
     Server::builder()
+        .http2_max_pending_accept_reset_streams(Some(CANCELLED_CALLS))
         .max_frame_size(FRAME_BYTES)
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)

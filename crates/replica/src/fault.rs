@@ -142,7 +142,8 @@ impl Replica {
             Stage::Damaged { has_lost_start: false, .. } => WithoutStart::Fail,
             _ => WithoutStart::Keep,
         };
-        fault.reopen_at.take_if(|due| is_safe && *due <= now.moment && self.working_since.is_none())?;
+        let is_idle = self.working_since.is_none() && !self.chores.is_running;
+        fault.reopen_at.take_if(|due| is_safe && *due <= now.moment && is_idle)?;
         Some(Reopen {
             id: self.id,
             dir: self.log.dir().to_owned(),
@@ -159,6 +160,7 @@ impl Replica {
         };
         let (known, offered) = (self.known_watermark(), self.offer());
         self.log = log;
+        self.removed_below = Offset(0);
         let Some(fault) = self.fault.take() else { return };
         match fault.stage {
             Stage::Stopped { .. } => self.note_recovery(recovery, fault.verify, known, now),

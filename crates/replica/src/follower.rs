@@ -4,7 +4,7 @@ use skidway_model::{LeaderEpoch, NodeId, Now, Offset};
 use skidway_storage::Frames;
 
 use crate::replica::Role;
-use crate::{Fetch, Replica, Reply, ReplyBody};
+use crate::{Cleaning, Fetch, Marks, Replica, Reply, ReplyBody};
 
 pub(crate) struct Follower {
     leader: NodeId,
@@ -34,7 +34,9 @@ impl Replica {
         let Role::Follower(follower) = &self.role else { return None };
         // Receiving alone is no news: the leader sends on regardless, and counts only what is synced.
         let told = follower.sent.is_some_and(|sent| {
-            sent.durable == self.log.durable_offset() && sent.partition_epoch == self.assignment.state.partition_epoch
+            sent.durable == self.log.durable_offset()
+                && sent.cleaning == self.own_cleaning()
+                && sent.partition_epoch == self.assignment.state.partition_epoch
         });
         (!told && follower.refusal.is_none() && self.log.is_settled()).then_some(follower.leader)
     }
@@ -42,6 +44,7 @@ impl Replica {
     /// The fetch to send to `leader`, if there is news for it.
     pub fn next_fetch(&mut self, leader: NodeId) -> Option<Fetch> {
         self.leader_to_tell().filter(|node| *node == leader)?;
+        let cleaning = self.own_cleaning();
         let Role::Follower(follower) = &mut self.role else { return None };
         follower.sent = Some(Fetch {
             leader_epoch: self.assignment.state.leader_epoch,
@@ -50,6 +53,8 @@ impl Replica {
             end: self.log.end(),
             durable: self.log.durable_offset(),
             paused: self.full.is_some(),
+            start: self.log.start_offset(),
+            cleaning,
         });
         follower.sent
     }
@@ -65,9 +70,7 @@ impl Replica {
             return self.restart_fetching();
         }
         match reply.body {
-            ReplyBody::Records { frames, high_watermark, start, active_base } => {
-                self.copy(frames, high_watermark, start, active_base);
-            }
+            ReplyBody::Records { frames, marks } => self.copy(frames, marks),
             ReplyBody::Diverging { epoch, end } => self.cut(epoch, end),
             ReplyBody::Restart(point) => {
                 tracing::info!(partition = %self.assignment.label, offset = %point.offset(), "restarting the log at the leader's start");
@@ -78,8 +81,14 @@ impl Replica {
         self.advance(now);
     }
 
-    fn copy(&mut self, frames: Frames, high_watermark: Offset, start: Offset, active_base: Offset) {
-        if let Err(error) = self.log.append_frames(frames) {
+    fn own_cleaning(&self) -> Cleaning {
+        Cleaning { done: self.log.cleaned_offset(), ..self.chores.cleaning }
+    }
+
+    fn copy(&mut self, frames: Frames, Marks { high_watermark, start, active_base, cleaning }: Marks) {
+        // The leader may not have rewritten its own log yet, while this replica may have confirmed the order.
+        let frames = frames.without(&self.assignment.erasures);
+        if let Err(error) = frames.and_then(|(frames, _)| self.log.append_frames(frames)) {
             return self.refuse(format!("its leader sent records that do not continue its log: {error}"));
         }
         if active_base == self.log.end_offset() {
@@ -87,6 +96,7 @@ impl Replica {
         }
         self.log.set_high_watermark(high_watermark);
         self.log.advance_start(start);
+        self.chores.cleaning.raise(cleaning);
     }
 
     /// Cuts the log where the leader says that it diverges, and nowhere else (R1, R2).

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skidway_model::metadata::PartitionState;
-use skidway_model::retention::Judge;
 use skidway_model::{BrokerEpoch, Moment, NodeId, Now, Offset};
 
 use crate::leader::Leader;
@@ -67,12 +66,7 @@ impl Replica {
             self.log.forget_cached(before);
         }
         self.apply_trims();
-        let judge =
-            Judge { settings: &self.assignment.settings, high_watermark: self.log.high_watermark(), now: now.wall };
-        let fates = judge.fates(self.log.spans(), self.log.size_bytes());
-        if let Some((span, _)) = fates.take_while(|(_, fate)| fate.due(now.wall).is_some()).last() {
-            self.log.advance_start(span.end_offset);
-        }
+        self.expire(now);
         self.release_waiters();
         self.review_isr(now.moment);
     }

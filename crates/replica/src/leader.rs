@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use skidway_model::control::LogEnd;
+use skidway_model::settings::Minimum;
 use skidway_model::{Moment, NodeId, Now, Offset};
 use skidway_storage::{Frames, Log, Read, RestartPoint};
 
@@ -11,7 +12,7 @@ use crate::isr::Proposal;
 use crate::produce::Waiter;
 use crate::progress::{Hold, Progress, Sending};
 use crate::replica::Role;
-use crate::{Fetch, Load, Loaded, Peer, Replica, Reply, ReplyBody};
+use crate::{Cleaning, Fetch, Load, Loaded, Marks, Peer, Replica, Reply, ReplyBody};
 
 pub(crate) struct Leader {
     /// The end offset when this epoch began.
@@ -91,6 +92,7 @@ impl Replica {
         if !state.replicas.contains(&peer.node) {
             return;
         }
+        let is_outsider = state.has_min_isr() && !state.isr.contains(&peer.node) && leader.proposal.is_none();
         let progress = leader.progress(peer.node);
         if progress.latest.is_some_and(|(known, latest)| recency(peer, &fetch) <= recency(known, &latest)) {
             return;
@@ -101,11 +103,14 @@ impl Replica {
         if !same_round {
             // The follower may have lost what an earlier round vouched for.
             progress.durable = Offset(0);
-            progress.sending = verdict;
+            progress.cleaning = Cleaning::default();
+            let must_recopy = is_outsider && lacks_held(&self.log, fetch.start, self.assignment.settings.minimum, now);
+            progress.sending = if must_recopy { Sending::Restart { end: fetch.end.offset } } else { verdict };
             progress.hold = None;
         }
         if progress.is_streaming() && matches!(verdict, Sending::Records { .. }) {
             progress.record(fetch.durable.min(fetch.end.offset), self.log.end_offset(), now.moment);
+            progress.cleaning = fetch.cleaning;
         }
         self.lead(now);
     }
@@ -136,7 +141,7 @@ impl Replica {
                 Sending::Nothing => false,
                 Sending::Divergence { .. } | Sending::Restart { .. } => true,
                 Sending::Records { next, told } => {
-                    told != Some(self.shared_offsets()) || (next < self.log.end_offset() && !progress.is_paused())
+                    told != Some(self.marks()) || (next < self.log.end_offset() && !progress.is_paused())
                 }
             }
     }
@@ -190,12 +195,11 @@ impl Replica {
     }
 
     fn send_frames(&mut self, to: Addressee, frames: Frames) -> Option<Reply> {
-        let [high_watermark, start, active_base] = self.shared_offsets();
-        self.send(to, ReplyBody::Records { frames, high_watermark, start, active_base })
+        self.send(to, ReplyBody::Records { frames, marks: self.marks() })
     }
 
     fn send(&mut self, to: Addressee, body: ReplyBody) -> Option<Reply> {
-        let told = Some(self.shared_offsets());
+        let told = Some(self.marks());
         self.addressed(to)?.sending = match &body {
             ReplyBody::Records { frames, .. } => {
                 Sending::Records { next: frames.end_offset().unwrap_or(to.offset), told }
@@ -205,15 +209,30 @@ impl Replica {
         Some(Reply { leader_epoch: self.assignment.state.leader_epoch, round: to.round, offset: to.offset, body })
     }
 
-    /// The offsets that followers copy from the leader.
-    fn shared_offsets(&self) -> [Offset; 3] {
-        [self.log.high_watermark(), self.log.start_offset(), self.log.active_base_offset()]
+    fn marks(&self) -> Marks {
+        Marks {
+            high_watermark: self.log.high_watermark(),
+            start: self.log.start_offset(),
+            active_base: self.log.active_base_offset(),
+            cleaning: self.chores.cleaning,
+        }
     }
 }
 
 /// Orders one follower's fetches by when they were sent. Every part only rises while those before it stay the same.
 fn recency(peer: Peer, fetch: &Fetch) -> impl Ord + use<> {
-    (peer.epoch, fetch.round, fetch.partition_epoch, fetch.end.offset, fetch.durable)
+    (peer.epoch, fetch.round, fetch.partition_epoch, fetch.end.offset, fetch.durable, fetch.cleaning)
+}
+
+/// Whether a follower that starts at `start` has deleted records that must stay. It was cut off when the minimum was
+/// raised, and as a leader it would have the others delete them too.
+fn lacks_held(log: &Log, start: Offset, minimum: Minimum, now: Now) -> bool {
+    let lacking = log.spans().take_while(|span| span.base_offset < start).last();
+    start > log.start_offset()
+        && lacking.is_some_and(|span| {
+            let appended = if span.end_offset <= start { span.last_append_time } else { span.first_append_time };
+            minimum.protects(appended, now.wall)
+        })
 }
 
 /// What a follower whose log ends there needs (R2, R14).

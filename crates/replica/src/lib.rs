@@ -11,12 +11,16 @@
 //! | a follower sent records | [`Replica::next_reply`] | [`Replica::on_fetch`] |
 //! | the controller told something | [`Replica::take_reports`] | [`Replica::update`] |
 //! | its log opened afresh after a fault | [`Replica::take_reopen`] | [`Replica::finish_reopen`] |
+//! | the ceiling looked up, after a tick | [`Replica::take_probe`] | [`Replica::finish_probe`] |
+//! | segments rewritten, after a tick | [`Replica::begin_chore`] | [`Replica::continue_chore`] |
 //!
 //! Any message may be late, repeated or out of order. A lost one must be followed by [`Replica::restart_fetching`] on
 //! the follower, as happens when a stream breaks. The rules cited as R1 and so on are in `docs/durability.md`.
 //!
 //! This crate is internal.
 
+mod chores;
+mod expiry;
 mod fault;
 mod follower;
 mod isr;
@@ -26,17 +30,20 @@ mod messages;
 mod produce;
 mod progress;
 mod read;
+mod remote;
 mod replica;
 mod reports;
 mod startup;
 mod timestamps;
 mod trim;
 
+pub use chores::{Overdue, Turn};
+pub use expiry::Explained;
 pub use fault::{Reopen, Reopened};
 pub use leader::{NextReply, ReplyLoad, ReplyLoaded};
 pub use load::{Load, Loaded};
-pub use messages::{Assignment, Fetch, Peer, Reply, ReplyBody, Trim};
+pub use messages::{Assignment, Cleaning, Fetch, Marks, Peer, Reply, ReplyBody, Trim};
 pub use produce::{Ack, Acks, Ticket, Write};
-pub use read::{Bounds, ReadRequest, ReadStep, Records};
+pub use read::{Bounds, ReadRequest, ReadStep, Records, RemoteRead};
 pub use replica::Replica;
 pub use startup::{StoredLog, StoredLogs};

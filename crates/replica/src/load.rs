@@ -24,7 +24,7 @@ pub struct Loaded<T> {
 struct View {
     leader_epoch: LeaderEpoch,
     /// Changes when records are replaced.
-    contents: (u32, u64),
+    contents: (u32, u64, u64),
     base_offset: Offset,
 }
 
@@ -55,7 +55,8 @@ impl Replica {
         }
         match loaded.outcome {
             Ok(value) => Ok(Some(value)),
-            // Retention deleted the file meanwhile.
+            // The file was rewritten meanwhile, or retention deleted it.
+            Err(error) if error.is_stale() => Ok(None),
             Err(_) if then.base_offset != current.base_offset => Ok(None),
             Err(error) => {
                 if error.is_damage() {
@@ -70,7 +71,7 @@ impl Replica {
     fn view(&self) -> View {
         View {
             leader_epoch: self.assignment.state.leader_epoch,
-            contents: (self.repairs.reopens, self.log.generation()),
+            contents: (self.repairs.reopens, self.log.generation(), self.chores.erasures_ended),
             base_offset: self.log.base_offset(),
         }
     }

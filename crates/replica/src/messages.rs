@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::control::LogEnd;
-use skidway_model::metadata::{BrokerState, Metadata, OrderKind, PartitionState};
+use skidway_model::metadata::{BrokerState, Erasure, Metadata, OrderKind, PartitionState, Topic};
 use skidway_model::settings::TopicSettings;
 use skidway_model::{BrokerEpoch, LeaderEpoch, NodeId, Offset, OrderId, PartitionEpoch, PartitionId};
 use skidway_storage::{Frames, RestartPoint};
@@ -30,6 +30,10 @@ pub struct Assignment {
     pub active: Arc<BTreeMap<NodeId, BrokerEpoch>>,
     /// Oldest first.
     pub trims: Vec<Trim>,
+    /// The erasures that anybody has yet to confirm, oldest first.
+    pub erasures: Vec<(OrderId, Erasure)>,
+    /// Those that this replica has yet to confirm.
+    pub unconfirmed_erasures: Vec<(OrderId, Erasure)>,
 }
 
 /// An order to move the start offset.
@@ -42,12 +46,17 @@ pub struct Trim {
 }
 
 impl Assignment {
-    /// The assignments of every partition that `node` holds.
-    pub fn all(metadata: &Metadata, node: NodeId, lag_limit: Duration) -> BTreeMap<PartitionId, Self> {
+    /// The assignments of the partitions that `node` holds of those topics.
+    pub fn of<'a>(
+        metadata: &Metadata,
+        topics: impl Iterator<Item = &'a Arc<Topic>>,
+        node: NodeId,
+        lag_limit: Duration,
+    ) -> BTreeMap<PartitionId, Self> {
         let active = metadata.brokers.values().filter(|broker| broker.state == BrokerState::Active);
         let active = Arc::new(active.map(|broker| (broker.id, broker.epoch)).collect::<BTreeMap<_, _>>());
         let mut assignments = BTreeMap::new();
-        for topic in metadata.topics.values() {
+        for topic in topics {
             let settings = Arc::new(metadata.topic_settings(topic));
             for (id, state) in topic.partitions().filter(|(_, state)| state.replicas.contains(&node)) {
                 let assignment = Self {
@@ -57,14 +66,22 @@ impl Assignment {
                     lag_limit,
                     active: Arc::clone(&active),
                     trims: Vec::new(),
+                    erasures: Vec::new(),
+                    unconfirmed_erasures: Vec::new(),
                 };
                 assignments.insert(id, assignment);
             }
         }
         for order in metadata.orders.values() {
-            if let (OrderKind::Trim { before }, Some(assignment)) = (order.kind, assignments.get_mut(&order.partition))
-            {
-                assignment.trims.push(Trim { order: order.id, before, unconfirmed: order.pending.contains(&node) });
+            let Some(assignment) = assignments.get_mut(&order.partition) else { continue };
+            let unconfirmed = order.pending.contains(&node);
+            match order.kind {
+                OrderKind::Trim { before } => assignment.trims.push(Trim { order: order.id, before, unconfirmed }),
+                OrderKind::Erase(erasure) => {
+                    assignment.erasures.push((order.id, erasure));
+                    assignment.unconfirmed_erasures.extend(unconfirmed.then_some((order.id, erasure)));
+                }
+                OrderKind::Delete => {}
             }
         }
         assignments
@@ -84,6 +101,33 @@ pub struct Fetch {
     pub durable: Offset,
     /// Send no records: the follower's disk is full.
     pub paused: bool,
+    pub start: Offset,
+    pub cleaning: Cleaning,
+}
+
+/// How far compaction has come: on one follower in a fetch, and on all replicas in a reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cleaning {
+    /// No record below this is superseded by another below it.
+    pub done: Offset,
+    /// Expired tombstones wait for `done` to get this far everywhere.
+    pub wanted: Offset,
+}
+
+impl Cleaning {
+    pub(crate) fn raise(&mut self, other: Self) {
+        *self = Self { done: self.done.max(other.done), wanted: self.wanted.max(other.wanted) };
+    }
+}
+
+/// What followers copy from their leader, besides its records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marks {
+    pub high_watermark: Offset,
+    pub start: Offset,
+    /// Where the active segment begins, so that a roll without an append is copied too.
+    pub active_base: Offset,
+    pub cleaning: Cleaning,
 }
 
 /// The leader's next step for a follower.
@@ -99,7 +143,7 @@ pub struct Reply {
 #[derive(Clone, Debug)]
 pub enum ReplyBody {
     /// What follows, which may be only news of the offsets.
-    Records { frames: Frames, high_watermark: Offset, start: Offset, active_base: Offset },
+    Records { frames: Frames, marks: Marks },
     /// The leader's greatest epoch not above the follower's last, and where it ends (R2).
     Diverging { epoch: Option<LeaderEpoch>, end: Offset },
     /// The follower is behind all that the leader holds (R14).

@@ -89,6 +89,11 @@ impl Replica {
         Ok(ticket)
     }
 
+    /// Refuses writes until then, so that none slips in between a look at the log and what is done about it.
+    pub fn pause_writes(&mut self, until: Moment) {
+        self.paused_until = until;
+    }
+
     /// The writes that have been decided since the last call.
     pub fn take_acks(&mut self) -> impl Iterator<Item = Ack> {
         self.acks.drain(..)
@@ -97,6 +102,16 @@ impl Replica {
     fn append(&mut self, write: &Write<'_>, now: Now) -> Result<Appended> {
         let assignment = &self.assignment;
         timestamps::check(write.summary, &assignment.settings, now.wall)?;
+        let label = &assignment.label;
+        if assignment.settings.compaction.is_some() && write.summary.has_null_key {
+            let message =
+                format!("{label} is compacted (cleanup.policy), so every record needs a key; nothing was written");
+            return Err(Error::new(ErrorCode::InvalidBatch, message));
+        }
+        if now.moment < self.paused_until {
+            let message = format!("{label} is being checked before its topic is deleted; nothing was written");
+            return Err(Error::new(ErrorCode::Unavailable, message));
+        }
         self.check_capacity(write.acks)?;
         if let Role::Leader(leader) = &mut self.role {
             // Followers that have everything are not late until now.

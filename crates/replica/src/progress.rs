@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use skidway_model::{LeaderEpoch, Moment, Offset};
 
-use crate::{Fetch, Peer};
+use crate::{Cleaning, Fetch, Marks, Peer};
 
 pub(crate) struct Progress {
     /// The latest fetch of this leader epoch, and who sent it.
     pub latest: Option<(Peer, Fetch)>,
     /// The end of what the follower has synced and is known to share with the leader.
     pub durable: Offset,
+    pub cleaning: Cleaning,
     pub sending: Sending,
     /// A read for this follower is out, or failed and waits for the next tick.
     pub hold: Option<Hold>,
@@ -28,12 +29,12 @@ pub(crate) enum Sending {
         epoch: Option<LeaderEpoch>,
         end: Offset,
     },
-    /// The logs agree. `told` is the watermark, start offset and active segment that it was last sent.
+    /// The logs agree. `told` is what it was last sent.
     Records {
         next: Offset,
-        told: Option<[Offset; 3]>,
+        told: Option<Marks>,
     },
-    /// The follower is behind the first segment, and ends here.
+    /// The follower must begin again at the leader's start, and ends here.
     Restart {
         end: Offset,
     },
@@ -50,6 +51,7 @@ impl Progress {
         Self {
             latest: None,
             durable: Offset(0),
+            cleaning: Cleaning::default(),
             sending: Sending::Nothing,
             hold: None,
             caught_up_at: since,

@@ -1,6 +1,8 @@
 //! What consumers may see: the committed records of a leader, from its start offset on.
 
-use skidway_model::{Error, ErrorCode, LeaderEpoch, Now, Offset, Result, Timestamp};
+use skidway_model::metadata::Erasure;
+use skidway_model::retention::Rule;
+use skidway_model::{Error, ErrorCode, LeaderEpoch, Now, Offset, OrderId, Result, Timestamp};
 use skidway_storage::{Frames, Read, TimeMatch};
 
 use crate::leader::Leader;
@@ -28,16 +30,39 @@ pub struct ReadRequest {
     pub max_bytes: usize,
 }
 
-/// Committed batches. The first may begin before the offset asked for, and before the start offset.
+/// Committed batches. The first ones may lie before the offset asked for, and before the start offset. That is above the
+/// offset asked for if the ceiling passed it during this very read: a reader who was refused then would chase it for ever.
 pub struct Records {
     pub frames: Frames,
     pub bounds: Bounds,
+    /// What [`Self::erased`] has to remove before anybody sees the frames.
+    pub erasures: Vec<(OrderId, Erasure)>,
+}
+
+impl Records {
+    /// Filters the frames. That takes a while, unless `erasures` is empty.
+    pub fn erased(self) -> Result<Self> {
+        let unreadable = |error| Error::new(ErrorCode::Internal, format!("a stored batch cannot be read: {error}"));
+        let (frames, _) = self.frames.without(&self.erasures).map_err(unreadable)?;
+        Ok(Self { frames, bounds: self.bounds, erasures: Vec::new() })
+    }
+}
+
+/// A read from the object store.
+#[derive(Clone, Debug)]
+pub struct RemoteRead {
+    pub from: Offset,
+    leader_epoch: LeaderEpoch,
+    /// These may be carried out and confirmed before the read returns with what they erase.
+    erasures: Vec<(OrderId, Erasure)>,
 }
 
 pub enum ReadStep {
     Ready(Records),
     /// Run it, and pass the result to [`Replica::finish_read`].
     Load(Load<Frames>),
+    /// Fetch the frames, and pass them to [`Replica::finish_remote_read`].
+    Remote(RemoteRead),
 }
 
 impl Replica {
@@ -69,26 +94,50 @@ impl Replica {
         }
         let high_watermark = self.log.high_watermark();
         let provisional = high_watermark < epoch_start;
-        Ok(Bounds { start: self.log.start_offset(), high_watermark, provisional, leader_epoch })
-    }
-
-    pub fn read(&self, request: &ReadRequest) -> Result<ReadStep> {
-        let bounds = self.check_read(request)?;
-        let offset = request.offset.unwrap_or(bounds.start);
-        if offset >= bounds.high_watermark {
-            return Ok(ReadStep::Ready(Records { frames: Frames::default(), bounds }));
-        }
-        Ok(match self.log.read(offset, bounds.high_watermark, request.max_bytes) {
-            Read::Ready(frames) => ReadStep::Ready(Records { frames, bounds }),
-            Read::Disk(plan) => ReadStep::Load(self.load(move || plan.run())),
-        })
+        Ok(Bounds { start: self.start_offset(), high_watermark, provisional, leader_epoch })
     }
 
     /// `None` if events have overtaken the read, which should be made again.
+    pub fn read(&mut self, request: &ReadRequest, now: Now) -> Result<Option<ReadStep>> {
+        let bounds = self.check_read(request)?;
+        let from = request.offset.unwrap_or(bounds.start);
+        let nothing = || Some(ReadStep::Ready(Records { frames: Frames::default(), bounds, erasures: Vec::new() }));
+        if from >= bounds.high_watermark {
+            return Ok(nothing());
+        }
+        if from < self.log.start_offset() {
+            let erasures = self.assignment.erasures.clone();
+            return Ok(Some(ReadStep::Remote(RemoteRead { from, leader_epoch: bounds.leader_epoch, erasures })));
+        }
+        Ok(match self.log.read(from, bounds.high_watermark, request.max_bytes) {
+            Read::Ready(frames) if frames.is_empty() => nothing(),
+            Read::Ready(frames) => {
+                self.screen(request, frames, self.unfinished_erasures().collect(), now)?.map(ReadStep::Ready)
+            }
+            Read::Disk(plan) => Some(ReadStep::Load(self.load(move || plan.run()))),
+        })
+    }
+
+    /// `None` if the read should be made again.
     pub fn finish_read(&mut self, request: &ReadRequest, loaded: Loaded<Frames>, now: Now) -> Result<Option<Records>> {
         let Some(frames) = self.accept(loaded, now)? else { return Ok(None) };
-        let bounds = self.check_read(request)?;
-        Ok(frames.end_offset().is_some_and(|end| end > bounds.start).then_some(Records { frames, bounds }))
+        self.screen(request, frames, self.unfinished_erasures().collect(), now)
+    }
+
+    /// `None` if the read should be made again.
+    pub fn finish_remote_read(
+        &mut self,
+        request: &ReadRequest,
+        RemoteRead { leader_epoch, mut erasures, .. }: RemoteRead,
+        frames: Frames,
+        now: Now,
+    ) -> Result<Option<Records>> {
+        if leader_epoch != self.assignment.state.leader_epoch {
+            return Ok(None);
+        }
+        let newest = erasures.last().map(|(order, _)| *order);
+        erasures.extend(self.assignment.erasures.iter().filter(|(order, _)| Some(*order) > newest));
+        self.screen(request, frames, erasures, now)
     }
 
     /// Plans a search for the first committed record at or after a time. Pass its result to [`Self::accept`].
@@ -104,11 +153,39 @@ impl Replica {
 
     /// Plans a check of the stored bytes from an offset on, in any role. It yields the offset at which to go on.
     pub fn scrub(&self, from: Offset, max_bytes: usize) -> Option<Load<Offset>> {
-        if self.fault.is_some() || !self.log.is_settled() {
+        if !self.is_steady() {
             return None;
         }
         let plan = self.log.scrub(from.max(self.log.base_offset()), max_bytes)?;
         Some(self.load(move || plan.run()))
+    }
+
+    /// The greatest epoch not above `epoch`, and the offset at which it ends. The current one ends with the log.
+    pub fn epoch_end(&self, epoch: LeaderEpoch) -> Result<Option<(LeaderEpoch, Offset)>> {
+        let current = self.bounds(LeaderEpoch(0))?.leader_epoch;
+        Ok(if epoch >= current { Some((current, self.log.end_offset())) } else { self.log.epoch_end(epoch) })
+    }
+
+    /// What may be served of frames that have just been read. `None` if that is nothing, and the read should go on.
+    fn screen(
+        &mut self,
+        request: &ReadRequest,
+        frames: Frames,
+        mut erasures: Vec<(OrderId, Erasure)>,
+        now: Now,
+    ) -> Result<Option<Records>> {
+        let mut bounds = self.check_read(request)?;
+        if let Some(expired) = self.assignment.settings.expired_through(now.wall)
+            && let Some(last) = frames.iter().take_while(|frame| frame.append_time <= expired).last()
+        {
+            self.remove_below(last.end_offset, Rule::Ceiling);
+            bounds.start = self.start_offset();
+        }
+        if !erasures.is_empty() {
+            let first = frames.iter().next();
+            erasures.retain(|(_, erasure)| first.as_ref().is_some_and(|f| erasure.covers(f.base_offset, f.epoch)));
+        }
+        Ok(frames.end_offset().is_some_and(|end| end > bounds.start).then_some(Records { frames, bounds, erasures }))
     }
 
     fn check_read(&self, request: &ReadRequest) -> Result<Bounds> {

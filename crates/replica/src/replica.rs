@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use skidway_model::{Error, ErrorCode, Moment, NodeId, Now, Offset, PartitionId};
+use skidway_model::{Error, ErrorCode, Moment, NodeId, Now, Offset, PartitionId, Timestamp};
 use skidway_storage::{Done, Log, Work};
 
+use crate::chores::Chores;
 use crate::fault::{Fault, Repairs};
 use crate::follower::Follower;
 use crate::leader::Leader;
 use crate::produce::Ack;
 use crate::reports::Reporter;
-use crate::{Assignment, Fetch, Peer, StoredLog};
+use crate::{Assignment, Cleaning, Fetch, Peer, StoredLog};
 
 /// How stale the stored watermark and synced bound may be. Both are lower bounds, so this costs no safety.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -35,6 +36,13 @@ pub struct Replica {
     pub(crate) acks: Vec<Ack>,
     pub(crate) last_ticket: u64,
     pub(crate) reporter: Reporter,
+    pub(crate) chores: Chores,
+    /// A rule has removed the records below this, which the object store may not show yet.
+    pub(crate) removed_below: Offset,
+    pub(crate) next_probe: Moment,
+    /// The append time that the latest look-up for the ceiling was for.
+    pub(crate) probed_through: Option<Timestamp>,
+    pub(crate) paused_until: Moment,
     /// Why the broker has no room for more records.
     pub(crate) full: Option<String>,
     pub(crate) stopping: bool,
@@ -70,6 +78,11 @@ impl Replica {
             acks: Vec::new(),
             last_ticket: 0,
             reporter: Reporter::default(),
+            chores: Chores::default(),
+            removed_below: Offset(0),
+            next_probe: now.moment,
+            probed_through: None,
+            paused_until: now.moment,
             full: None,
             stopping: false,
             working_since: None,
@@ -96,13 +109,25 @@ impl Replica {
         matches!(self.role, Role::Leader(_))
     }
 
+    /// In service, and not in the middle of a cut.
+    pub fn is_steady(&self) -> bool {
+        self.fault.is_none() && self.log.is_settled()
+    }
+
     /// Takes in newer metadata.
     pub fn update(&mut self, assignment: Assignment, now: Now) {
         if assignment.state.partition_epoch < self.assignment.state.partition_epoch {
             return;
         }
         let previous = std::mem::replace(&mut self.assignment, assignment);
+        // A reply that is on its way may have been read before the leader erased, and would no longer be filtered.
+        let stands = |order| self.assignment.erasures.binary_search_by_key(order, |(order, _)| *order).is_ok();
+        if !previous.erasures.iter().all(|(order, _)| stands(order)) {
+            self.restart_fetching();
+        }
         if previous.state.leader_epoch != self.assignment.state.leader_epoch {
+            // The election may have been an unclean one, after which these offsets are other records.
+            (self.chores.cleaning, self.removed_below) = (Cleaning::default(), Offset(0));
             self.step_down("its leader changed");
         } else if let Role::Leader(leader) = &mut self.role {
             leader.on_state_change(&previous.state, &self.assignment.state, now.moment);
@@ -119,15 +144,19 @@ impl Replica {
         let stalled = gap > STALL || self.disk_wait(now.moment) > STALL;
         if let Role::Leader(leader) = &mut self.role {
             leader.on_tick(if stalled { gap } else { Duration::ZERO });
-            // A new segment takes space, and the next append rolls in any case.
-            if self.full.is_none() && self.log.roll_is_due(now.wall, &self.assignment.settings) {
-                self.log.roll();
-            }
             self.log.forget_cached(self.log.high_watermark());
             self.expire_waiters(now.moment);
             self.lead(now);
         }
-        if now.moment >= self.next_checkpoint && self.log.is_settled() {
+        if !self.log.is_settled() {
+            return;
+        }
+        if !self.is_leader() {
+            self.expire(now);
+        }
+        self.roll_if_due(now);
+        self.prepare_chores(now);
+        if now.moment >= self.next_checkpoint {
             self.next_checkpoint = now.moment.plus(CHECKPOINT_INTERVAL);
             self.log.checkpoint();
         }
@@ -187,7 +216,7 @@ impl Replica {
 
     /// Does whatever the latest event has made possible.
     pub(crate) fn advance(&mut self, now: Now) {
-        if self.fault.is_some() || !self.log.is_settled() {
+        if !self.is_steady() {
             return;
         }
         if matches!(self.role, Role::Idle) {
@@ -211,7 +240,7 @@ impl Replica {
             // them while a power cut could still take them back (R11).
             Some(_) if self.log.durable_offset() < self.log.high_watermark() => {}
             Some(_) => {
-                if self.skip_to_trim() {
+                if self.skip_ahead() {
                     return;
                 }
                 self.role = Role::Leader(Leader::new(self.log.end_offset(), now.moment));

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use skidway_model::control::{Report, ReportKind};
+use skidway_model::retention::Removal;
 use skidway_model::{Moment, Now};
 
 use crate::Replica;
@@ -16,6 +17,8 @@ const REPEAT: Duration = Duration::from_millis(500);
 pub(crate) struct Reporter {
     last: Vec<Report>,
     sent_at: Moment,
+    /// These are events, and are handed out once.
+    pub removals: Vec<Removal>,
 }
 
 impl Replica {
@@ -23,12 +26,17 @@ impl Replica {
     pub fn take_reports(&mut self, now: Now) -> Vec<Report> {
         let (partition, partition_epoch) = (self.id, self.assignment.state.partition_epoch);
         let confirmations = self.trims_to_confirm().filter(|_| self.fault.is_none()).map(ReportKind::OrderDone);
-        let kinds = self.standing(now.moment).into_iter().chain(confirmations);
-        let reports: Vec<_> = kinds.map(|kind| Report { partition, partition_epoch, kind }).collect();
-        if reports == self.reporter.last && now.moment.since(self.reporter.sent_at) < REPEAT {
-            return Vec::new();
+        let receipts = self.erasures_to_confirm().map(|(order, records)| ReportKind::Erased { order, records });
+        let report = |kind| Report { partition, partition_epoch, kind };
+        let kinds = self.standing(now.moment).into_iter().chain(confirmations).chain(receipts);
+        let mut reports: Vec<_> = kinds.map(report).collect();
+        let reporter = &mut self.reporter;
+        if reports == reporter.last && now.moment.since(reporter.sent_at) < REPEAT {
+            reports.clear();
+        } else {
+            (reporter.last, reporter.sent_at) = (reports.clone(), now.moment);
         }
-        self.reporter = Reporter { last: reports.clone(), sent_at: now.moment };
+        reports.extend(reporter.removals.drain(..).map(ReportKind::Removed).map(report));
         reports
     }
 

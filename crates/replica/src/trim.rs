@@ -6,8 +6,10 @@ use skidway_storage::RestartPoint;
 use crate::Replica;
 
 impl Replica {
-    /// A trim is ordered only up to a committed offset, so it also vouches for a new leader's stale watermark.
+    /// A trim is ordered only up to a committed offset, so it also vouches for a new leader's stale watermark. So does
+    /// an upload.
     pub(crate) fn apply_trims(&mut self) {
+        self.log.set_high_watermark(self.recorded_end());
         for trim in &self.assignment.trims {
             self.log.set_high_watermark(trim.before);
             self.log.advance_start(trim.before);
@@ -15,10 +17,11 @@ impl Replica {
     }
 
     /// After an unclean election the log may end before a trim. It then restarts there, or the order would take the
-    /// next records too. Returns whether it had to.
-    pub(crate) fn skip_to_trim(&mut self) -> bool {
+    /// next records too. Likewise at the end of the remote part. Returns whether it had to.
+    pub(crate) fn skip_ahead(&mut self) -> bool {
         let furthest = self.assignment.trims.iter().map(|trim| trim.before).max();
-        let Some(before) = furthest.filter(|before| *before > self.log.end_offset()) else { return false };
+        let missed_trim = furthest.filter(|before| *before > self.log.end_offset());
+        let Some(before) = missed_trim.max(self.missed_upload()) else { return false };
         self.log.restart(RestartPoint::bare(before));
         true
     }

@@ -68,7 +68,13 @@ fn readers(node: &Node, request: &v1::ConsumeRequest) -> Result<Vec<Reader>> {
             last_epoch: position.last_epoch.map(LeaderEpoch),
             ..Cursor::new(target, format, request.max_bytes)
         };
-        Ok(Reader { cursor, from_end: from == v1::Edge::End, stop_at_end: request.stop_at_end, provisional: None })
+        Ok(Reader {
+            cursor,
+            from_end: from == v1::Edge::End,
+            stop_at_end: request.stop_at_end,
+            provisional: None,
+            gap: None,
+        })
     };
     positions.into_iter().map(reader).collect()
 }
@@ -79,6 +85,8 @@ struct Reader {
     stop_at_end: bool,
     /// What the consumer was last told of the watermark; `None` until it has been told anything.
     provisional: Option<bool>,
+    /// What the ceiling took during the last read. It is told before the records that follow it.
+    gap: Option<v1::Gap>,
 }
 
 enum Next {
@@ -93,7 +101,7 @@ impl Reader {
         let mut failing_since = None;
         loop {
             let mut applied = node.applied.subscribe();
-            let Ok(place) = events.reserve().await else { return Ok(()) };
+            let Ok(mut place) = events.reserve().await else { return Ok(()) };
             let (event, next) = match self.step(node).await {
                 Ok(step) => step,
                 Err(error) if !error.is_retriable() => return Err(error),
@@ -108,6 +116,11 @@ impl Reader {
                 }
             };
             failing_since = None;
+            if let Some(gap) = self.gap.take() {
+                place.send(Ok(v1::ConsumeResponse { partition, event: Some(Event::Gap(gap)) }));
+                let Ok(next_place) = events.reserve().await else { return Ok(()) };
+                place = next_place;
+            }
             match event {
                 Some(event) => place.send(Ok(v1::ConsumeResponse { partition, event: Some(event) })),
                 None => drop(place),
@@ -139,6 +152,8 @@ impl Reader {
             }
             (result, _) => result?,
         };
+        let missed = cursor.offset.filter(|from| from.0 < set.start_offset);
+        self.gap = missed.map(|from| v1::Gap { from_offset: from.0, to_offset: set.start_offset });
         cursor.pass(&set);
         if self.stop_at_end {
             cursor.end.get_or_insert(Offset(set.high_watermark));

@@ -62,13 +62,15 @@ impl Cursor {
     }
 
     fn show(self, mut set: v1::RecordSet) -> std::result::Result<v1::RecordSet, BatchError> {
-        set.next_offset = self.offset.map_or(set.start_offset, |offset| offset.0);
+        set.next_offset = self.offset.unwrap_or_default().0.max(set.start_offset);
         set.last_epoch = self.last_epoch.map(|epoch| epoch.0);
         let mut room = self.max_bytes;
         for batch in std::mem::take(&mut set.batches) {
             let header = BatchHeader::parse(&batch)?;
             let (base, leader_epoch) = (header.base_offset.unsigned_abs(), header.leader_epoch.unsigned_abs());
-            if self.end.is_some_and(|end| base >= end.0) {
+            if let Some(end) = self.end.filter(|end| base >= end.0) {
+                // Compaction may have removed the batch that ended there.
+                set.next_offset = set.next_offset.max(end.0);
                 break;
             }
             if !self.plain {

@@ -113,6 +113,19 @@ impl ForwardService for Service {
         respond(lookup.await.map_err(as_retriable))
     }
 
+    async fn forward_append_time(
+        &self,
+        request: Request<cluster::ForwardAppendTimeRequest>,
+    ) -> Answer<cluster::ForwardAppendTimeResponse> {
+        let request = request.into_inner();
+        let lookup = async {
+            let target = target(request.partition.as_ref(), request.leader_epoch)?;
+            let time = requests::append_time(&self.0, target, Offset(request.offset)).await?;
+            Ok(cluster::ForwardAppendTimeResponse { append_time: time.map(|time| time.0) })
+        };
+        respond(lookup.await.map_err(as_retriable))
+    }
+
     async fn describe_logs(
         &self,
         request: Request<cluster::DescribeLogsRequest>,

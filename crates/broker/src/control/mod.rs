@@ -23,4 +23,5 @@ pub fn start(node: &Arc<Node>, clean_shutdown: Option<CleanShutdown>) {
     node.spawn(session::run(Arc::clone(node), clean_shutdown, received));
     node.spawn(reconcile::run(Arc::clone(node), to_apply));
     node.spawn(reports::run(Arc::clone(node)));
+    node.spawn(reports::run_removals(Arc::clone(node)));
 }

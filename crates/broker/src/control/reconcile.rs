@@ -1,10 +1,11 @@
 //! Brings the replicas in line with the metadata. Deleting is not done here: it takes an order (R17).
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::PartitionId;
-use skidway_model::metadata::Metadata;
+use skidway_model::metadata::{Metadata, Topic};
 use skidway_model::settings::ClusterSettings;
 use skidway_replica::{Assignment, Replica};
 use skidway_storage::log_dir;
@@ -25,7 +26,10 @@ pub async fn run(node: Arc<Node>, mut received: watch::Receiver<Arc<Metadata>>) 
 }
 
 fn apply(node: &Node, metadata: Arc<Metadata>) {
-    for (id, assignment) in Assignment::all(&metadata, node.id, lag_limit(node, &metadata)) {
+    let before = Arc::clone(&node.applied.borrow());
+    for (id, assignment) in
+        Assignment::of(&metadata, changed_topics(&before, &metadata), node.id, lag_limit(node, &metadata))
+    {
         let Some(partition) = node.partition(id) else {
             add(node, id, &metadata.topics[&id.topic].name, assignment);
             continue;
@@ -39,10 +43,23 @@ fn apply(node: &Node, metadata: Arc<Metadata>) {
             replica.update(assignment, now);
         });
     }
-    if node.applied.borrow().cluster.is_none() {
+    if before.cluster.is_none() {
         warn_of_strays(node, &metadata);
     }
     node.applied.send_replace(metadata);
+}
+
+/// The topics whose replicas have news. Most changes concern one topic, or only the audit log.
+fn changed_topics<'a>(before: &'a Metadata, after: &'a Metadata) -> impl Iterator<Item = &'a Arc<Topic>> {
+    let concerns_all = (&before.brokers, &before.overrides, &before.configured)
+        != (&after.brokers, &after.overrides, &after.configured);
+    let orders = before.orders.values().chain(after.orders.values());
+    let changed_orders = orders.filter(|order| before.orders.get(&order.id) != after.orders.get(&order.id));
+    let ordered: BTreeSet<_> = changed_orders.map(|order| order.partition.topic).collect();
+    // Comparing two `Arc`s of one topic compares only their addresses.
+    let has_changed =
+        move |topic: &&Arc<Topic>| before.topics.get(&topic.id) != Some(topic) || ordered.contains(&topic.id);
+    after.topics.values().filter(move |topic| concerns_all || has_changed(topic))
 }
 
 /// No safety rests on this timer, so a broker's own configuration may differ from the controllers'.

@@ -4,7 +4,7 @@ use skidway_model::control::LogEnd;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionEpoch, PartitionId, Result};
 use skidway_proto::cluster::partition_reply::Body;
 use skidway_proto::cluster::{PartitionFetch, PartitionKey, PartitionReply, ReplyDiverging, ReplyRecords};
-use skidway_replica::{Fetch, Reply, ReplyBody};
+use skidway_replica::{Cleaning, Fetch, Marks, Reply, ReplyBody};
 use skidway_storage::{Frames, RestartPoint, StorageError};
 
 pub fn encode_fetch(id: PartitionId, fetch: Fetch) -> PartitionFetch {
@@ -17,6 +17,9 @@ pub fn encode_fetch(id: PartitionId, fetch: Fetch) -> PartitionFetch {
         last_epoch: fetch.end.last_epoch.map(|epoch| epoch.0),
         durable_offset: fetch.durable.0,
         paused: fetch.paused,
+        start_offset: fetch.start.0,
+        cleaned_offset: fetch.cleaning.done.0,
+        cleaning_wanted: fetch.cleaning.wanted.0,
     }
 }
 
@@ -28,18 +31,24 @@ pub fn decode_fetch(wire: &PartitionFetch) -> Result<(PartitionId, Fetch)> {
         end: LogEnd { last_epoch: wire.last_epoch.map(LeaderEpoch), offset: Offset(wire.end_offset) },
         durable: Offset(wire.durable_offset),
         paused: wire.paused,
+        start: Offset(wire.start_offset),
+        cleaning: Cleaning { done: Offset(wire.cleaned_offset), wanted: Offset(wire.cleaning_wanted) },
     };
     Ok((PartitionKey::parse(wire.partition.as_ref())?, fetch))
 }
 
 pub fn encode_reply(id: PartitionId, reply: Reply) -> PartitionReply {
     let body = match reply.body {
-        ReplyBody::Records { frames, high_watermark, start, active_base } => Body::Records(ReplyRecords {
-            frames: frames.into_chunks(),
-            high_watermark: high_watermark.0,
-            start_offset: start.0,
-            active_base_offset: active_base.0,
-        }),
+        ReplyBody::Records { frames, marks: Marks { high_watermark, start, active_base, cleaning } } => {
+            Body::Records(ReplyRecords {
+                frames: frames.into_chunks(),
+                high_watermark: high_watermark.0,
+                start_offset: start.0,
+                active_base_offset: active_base.0,
+                cleaned_offset: cleaning.done.0,
+                cleaning_wanted: cleaning.wanted.0,
+            })
+        }
         ReplyBody::Diverging { epoch, end } => {
             Body::Diverging(ReplyDiverging { epoch: epoch.map(|epoch| epoch.0), end_offset: end.0 })
         }
@@ -61,9 +70,12 @@ pub fn decode_reply(wire: PartitionReply) -> Result<(PartitionId, Reply)> {
     let body = match wire.body {
         Some(Body::Records(records)) => ReplyBody::Records {
             frames: Frames::verify(records.frames).map_err(damaged)?,
-            high_watermark: Offset(records.high_watermark),
-            start: Offset(records.start_offset),
-            active_base: Offset(records.active_base_offset),
+            marks: Marks {
+                high_watermark: Offset(records.high_watermark),
+                start: Offset(records.start_offset),
+                active_base: Offset(records.active_base_offset),
+                cleaning: Cleaning { done: Offset(records.cleaned_offset), wanted: Offset(records.cleaning_wanted) },
+            },
         },
         Some(Body::Diverging(at)) => {
             ReplyBody::Diverging { epoch: at.epoch.map(LeaderEpoch), end: Offset(at.end_offset) }

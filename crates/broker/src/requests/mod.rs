@@ -2,12 +2,14 @@
 //!
 //! They deal in whole batches, and know nothing of the listener that the client came through.
 
+mod lookup;
 mod read;
 mod relay;
 mod route;
 mod write;
 
-pub use read::{await_records, offsets, read};
+pub use lookup::{append_time, offsets};
+pub use read::{await_records, read, read_frames};
 pub use relay::WriteRelay;
 pub use route::{METADATA_PATIENCE, Reach, Target, patiently};
 pub use write::{Batch, Pending, submit};

@@ -1,11 +1,11 @@
-//! Reading committed batches and offsets. Waiting is a step of its own, so that a reader who waits holds no records.
+//! Reading committed batches. Waiting is a step of its own, so that a reader who waits holds no records.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, Result, Timestamp};
-use skidway_proto::cluster::{AwaitRecordsRequest, ForwardOffsetsRequest, ForwardReadRequest};
+use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, Result};
+use skidway_proto::cluster::{AwaitRecordsRequest, ForwardReadRequest};
 use skidway_proto::v1;
 use skidway_replica::{ReadRequest, ReadStep, Records};
 use tokio::time::timeout;
@@ -13,9 +13,10 @@ use tokio::time::timeout;
 use super::route::{Route, Target};
 use crate::node::Node;
 use crate::partition::Partition;
+use crate::tiering;
 
 /// How long a leader may take over a call in which it does not wait.
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Reads what is there now, as batches. `next_offset` and `last_epoch` are left for the caller to fill in.
 pub async fn read(
@@ -46,20 +47,40 @@ pub async fn read(
     }
 }
 
+/// The committed frames of a partition that is led here, from either tier. `None` is the start offset.
+pub async fn read_frames(
+    node: &Node,
+    partition: &Arc<Partition>,
+    offset: impl Into<Option<Offset>>,
+    max_bytes: usize,
+) -> Result<Records> {
+    let request = ReadRequest { offset: offset.into(), leader_epoch: LeaderEpoch(0), last_epoch: None, max_bytes };
+    read_here(node, partition, &request).await
+}
+
 async fn read_here(node: &Node, partition: &Arc<Partition>, request: &ReadRequest) -> Result<Records> {
     loop {
-        let load = match partition.request(|replica, _| replica.read(request))? {
-            ReadStep::Ready(records) => return Ok(records),
-            ReadStep::Load(load) => load,
+        let records = match partition.request(|replica, now| replica.read(request, now))? {
+            None => None,
+            Some(ReadStep::Ready(records)) => Some(records),
+            Some(ReadStep::Load(load)) => {
+                let loaded = node.blocking(move || load.run()).await;
+                partition.request(|replica, now| replica.finish_read(request, loaded, now))?
+            }
+            Some(ReadStep::Remote(read)) => {
+                let frames = tiering::read(node, partition, read.from, request.max_bytes).await?;
+                partition.request(|replica, now| replica.finish_remote_read(request, read, frames, now))?
+            }
         };
-        let loaded = node.blocking(move || load.run()).await;
-        if let Some(records) = partition.request(|replica, now| replica.finish_read(request, loaded, now))? {
-            return Ok(records);
+        match records {
+            Some(records) if records.erasures.is_empty() => return Ok(records),
+            Some(records) => return node.blocking(move || records.erased()).await,
+            None => tokio::task::yield_now().await,
         }
     }
 }
 
-async fn to_record_set(node: &Node, Records { frames, bounds }: Records) -> Result<v1::RecordSet> {
+async fn to_record_set(node: &Node, Records { frames, bounds, .. }: Records) -> Result<v1::RecordSet> {
     let mut batches = Vec::new();
     for frame in frames.iter().filter(|frame| frame.end_offset > bounds.start) {
         let straddles = frame.base_offset < bounds.start;
@@ -101,49 +122,4 @@ pub async fn await_records(node: &Node, target: Target, offset: Offset, max_wait
         Some(())
     };
     timeout(max_wait, node.halt.run_until_cancelled(wait)).await.ok();
-}
-
-/// The readable range, and the first record at or after a time.
-pub async fn offsets(node: &Node, target: Target, timestamp: Option<Timestamp>) -> Result<v1::PartitionOffsets> {
-    match target.route(node).await? {
-        Route::Local(partition) => offsets_here(node, &partition, target.seen_epoch, timestamp).await,
-        Route::Remote(remote) => {
-            let request = ForwardOffsetsRequest {
-                partition: Some(remote.id.into()),
-                leader_epoch: remote.epoch.0,
-                timestamp: timestamp.map(|timestamp| timestamp.0),
-            };
-            let call = async { remote.link.client().forward_offsets(request).await.map_err(|s| remote.link.error(&s)) };
-            Ok(remote.call(node, CALL_TIMEOUT, call).await?.into_inner().offsets.unwrap_or_default())
-        }
-    }
-}
-
-async fn offsets_here(
-    node: &Node,
-    partition: &Arc<Partition>,
-    seen_epoch: LeaderEpoch,
-    timestamp: Option<Timestamp>,
-) -> Result<v1::PartitionOffsets> {
-    let (bounds, found) = loop {
-        let Some(timestamp) = timestamp else {
-            break (partition.request(|replica, _| replica.bounds(seen_epoch))?, None);
-        };
-        let (bounds, load) = partition.request(|replica, _| replica.find_time(timestamp, seen_epoch))?;
-        let loaded = node.blocking(move || load.run()).await;
-        if let Some(found) = partition.request(|replica, now| replica.accept(loaded, now))? {
-            break (bounds, found);
-        }
-    };
-    Ok(v1::PartitionOffsets {
-        start_offset: bounds.start.0,
-        high_watermark: bounds.high_watermark.0,
-        provisional: bounds.provisional,
-        leader_epoch: bounds.leader_epoch.0,
-        time_match: found.map(|found| v1::TimeMatch {
-            offset: found.offset.0,
-            timestamp: found.timestamp.0,
-            leader_epoch: found.epoch.0,
-        }),
-    })
 }

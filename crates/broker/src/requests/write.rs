@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use skidway_model::{Error, ErrorCode, Result};
+use skidway_model::{Error, ErrorCode, OFFSETS_TOPIC, Result};
 use skidway_proto::v1;
 use skidway_record::{BatchError, BatchHeader, Codec, Summary};
 use skidway_replica::{Acks, Write};
@@ -94,6 +94,10 @@ async fn append(node: &Node, partition: &Arc<Partition>, batch: &Batch) -> Resul
 }
 
 async fn check(node: &Node, partition: &Partition, bytes: &Bytes) -> Result<Summary> {
+    if partition.topic == OFFSETS_TOPIC {
+        let message = format!("only the groups' coordinators write to {OFFSETS_TOPIC}; see `skidway group seek`");
+        return Err(Error::new(ErrorCode::InvalidRequest, message));
+    }
     let limit = partition.view(|replica| replica.assignment().settings.max_message_bytes).unwrap_or(usize::MAX);
     if bytes.len() > limit {
         let (size, topic) = (bytes.len(), &partition.topic);

@@ -1,5 +1,6 @@
 //! What a broker does by itself, with no request behind it.
 
+mod cleaner;
 mod deletion;
 mod scrub;
 mod space;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::node::Node;
+use cleaner::Cleaner;
 
 /// Retention, timeouts and the ISR are looked at this often. Replication itself never waits for a tick.
 const TICK: Duration = Duration::from_millis(200);
@@ -21,11 +23,26 @@ pub async fn start(node: &Arc<Node>) {
 }
 
 async fn tick(node: Arc<Node>) {
+    let cleaner = Cleaner::start(&node);
     loop {
         tokio::time::sleep(TICK).await;
+        let mut due = Vec::new();
         for partition in node.all_partitions() {
-            partition.with(|replica, now| replica.tick(now));
+            let wishes = partition.with(|replica, now| {
+                replica.tick(now);
+                (replica.take_probe(now), replica.need(now))
+            });
+            let (probe, need) = wishes.unwrap_or_default();
+            if let Some(probe) = probe {
+                let (reader, partition) = (Arc::clone(&node), Arc::clone(&partition));
+                node.spawn(async move {
+                    let found = reader.blocking(move || probe.run()).await;
+                    partition.with(|replica, now| replica.finish_probe(found, now));
+                });
+            }
+            due.extend(need.map(|need| (partition, need)));
             tokio::task::coop::consume_budget().await;
         }
+        cleaner.offer(due);
     }
 }

@@ -36,7 +36,9 @@ pub async fn measure(node: &Node) {
     node.wiring.metrics.record_space(space);
     let settings = &node.config.settings;
     let reserve = settings.storage_min_free_bytes.unwrap_or(DEFAULT_RESERVE_BYTES.min(space.total_bytes / 20));
-    let limit = written.saturating_add(space.available_bytes).saturating_sub(reserve);
+    let capacity = written.saturating_add(space.available_bytes).saturating_sub(reserve);
+    usage.set_space(space.available_bytes, capacity.min(settings.storage_max_bytes.unwrap_or(u64::MAX)));
+    let limit = capacity.saturating_sub(usage.reserved_bytes());
     match settings.storage_max_bytes.filter(|max| *max < limit) {
         Some(max) => usage.set_stored_limit(max, format!("its logs have reached {max} bytes (storage.max.bytes)")),
         None => {
