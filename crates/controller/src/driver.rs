@@ -1,9 +1,10 @@
 //! The one task that decides: in rounds, each of which commits all that arrived during the one before.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use skidway_model::metadata::{Change, Metadata};
-use skidway_model::{Error, ErrorCode, MetadataVersion, Moment, Result};
+use skidway_model::{Error, ErrorCode, MetadataVersion, Moment, Now, Result, Timestamp};
 use skidway_quorum::Role;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
@@ -93,7 +94,8 @@ impl<'a> Driver<'a> {
 
     fn decide(&mut self, metadata: Arc<Metadata>, signs: &Signs, batch: &mut [Box<dyn Request>]) -> Option<Change> {
         let Self { node, decider, started } = self;
-        let mut draft = decider.draft(metadata, Moment::default().plus(started.elapsed()));
+        let wall = Timestamp::default().plus(UNIX_EPOCH.elapsed().unwrap_or_default());
+        let mut draft = decider.draft(metadata, Now { moment: Moment::default().plus(started.elapsed()), wall });
         if node.is_unreported(draft.metadata())
             && let Err(error) = decider.configuration(&mut draft, node.id, &node.settings)
         {

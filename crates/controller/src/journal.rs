@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skidway_model::PartitionId;
-use skidway_model::metadata::{BrokerState, Change, Metadata, OrderKind, PartitionState, Record};
+use skidway_model::metadata::{AuditEdit, BrokerState, Change, Metadata, OrderKind, PartitionState, Record};
 use tracing::{debug, info, warn};
 
 #[derive(Default)]
@@ -79,6 +79,9 @@ fn describe(before: &Metadata, record: &Record) {
             if let OrderKind::Trim { before } = order.kind {
                 info!(topic = name(&order.partition.topic), partition = order.partition.index, %before, "ordered a trim");
             }
+        }
+        Record::Audit(AuditEdit::Entry(entry)) if entry.receipts().is_some() => {
+            info!(topic = entry.topic.as_ref().map(|topic| &topic.name), erasure = entry.number, "ordered an erasure");
         }
         _ => {}
     }

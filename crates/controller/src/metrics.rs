@@ -72,13 +72,16 @@ impl Collector for Gauges {
         let active = usize::from(matches!(*self.role.borrow(), Role::Active { .. }));
         let version = metadata.version.0 as usize;
         let offline = metadata.partitions().filter(|(_, state)| state.leader.is_none()).count();
+        let audit_entries = metadata.audit.lists().iter().map(|list| list.len()).sum();
         for (name, help, value) in [
             ("skidway_controller_active", "1 on the active controller, and 0 on a standby.", active),
             ("skidway_controller_metadata_version", "The version of the metadata that it has applied.", version),
             ("skidway_controller_topics", "Topics in the cluster.", metadata.topics.len()),
             ("skidway_controller_partitions", "Partitions in the cluster.", metadata.partitions().count()),
             ("skidway_controller_offline_partitions", "Partitions without a leader.", offline),
-            ("skidway_controller_pending_orders", "Trims and deletions that await a replica.", metadata.orders.len()),
+            ("skidway_controller_pending_orders", "Orders that await a replica or the store.", metadata.orders.len()),
+            ("skidway_controller_open_erasures", "Erasures that lack a receipt.", metadata.audit.open_erasures.len()),
+            ("skidway_controller_audit_entries", "Entries that the audit log holds.", audit_entries),
         ] {
             encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&(value as i64))?;
         }

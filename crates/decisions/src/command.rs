@@ -1,11 +1,13 @@
 //! A user's changes, and what is said back.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use skidway_model::metadata::{Actor, SettingChange};
 use skidway_model::settings::Described;
 use skidway_model::{LeaderEpoch, NodeId, Offset, OrderId, PartitionId, Result, TopicId};
 
-use super::{Draft, election, orders, settings, topics};
+use super::{Clearance, Draft, NewErasure, TopicDiff, apply, audit, election, erasure, orders, settings, topics};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -19,22 +21,34 @@ pub enum Command {
         total: u32,
         dry_run: bool,
     },
-    /// With an id, only the topic that has it.
+    /// Creates the topics that do not exist, and gives the others these partitions and exactly these settings.
+    ApplyTopics {
+        topics: Vec<NewTopic>,
+        dry_run: bool,
+        release_hold: bool,
+    },
+    /// With an id, only the topic that has it. Under `retention.min.ms` it needs a clearance.
     DeleteTopic {
         name: String,
         id: Option<TopicId>,
+        clearance: Option<Clearance>,
     },
-    /// The leader in `leader_epoch` has shown `before` to be committed.
+    /// The leader in `leader_epoch`, whose log starts at `from`, has shown the records below `before` to be committed,
+    /// and older than `minimum`.
     Trim {
         partition: PartitionId,
+        from: Offset,
         before: Offset,
         leader_epoch: LeaderEpoch,
+        minimum: Duration,
     },
-    /// An election at any cost, chosen on the state in `leader_epoch` (R19).
+    Erase(NewErasure),
+    /// An election at any cost, chosen on the state in `leader_epoch`, of a log that ends at `end_offset` (R19).
     Elect {
         partition: PartitionId,
         leader: NodeId,
         leader_epoch: LeaderEpoch,
+        end_offset: Offset,
     },
     AlterCluster(SettingsEdit),
 }
@@ -57,6 +71,8 @@ pub struct NewTopic {
 pub struct SettingsEdit {
     pub set: BTreeMap<String, String>,
     pub unset: Vec<String>,
+    /// Lets `retention.min.ms` go down.
+    pub release_hold: bool,
     pub dry_run: bool,
 }
 
@@ -70,6 +86,12 @@ pub struct Outcome {
     pub settings: Vec<Described>,
     /// The orders that carry the command out.
     pub orders: Vec<OrderId>,
+    /// For altered settings: the topic's own, or the cluster's overrides, that change.
+    pub changes: Vec<SettingChange>,
+    /// For each topic of an applied list.
+    pub diffs: Vec<TopicDiff>,
+    /// The number of an erasure.
+    pub erasure: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,25 +103,55 @@ pub struct TopicSummary {
 }
 
 impl Command {
-    pub(super) fn carry_out(&self, draft: &mut Draft) -> Result<Outcome> {
+    pub(super) fn carry_out(&self, draft: &mut Draft, actor: Option<&Actor>) -> Result<Outcome> {
         let records_before = draft.record_count();
+        let outcome = draft.attempt(actor, self.is_dry_run(), |draft| self.decide(draft))?;
+        let changed = draft.record_count() > records_before;
+        if changed {
+            audit::prune_changes(draft);
+        }
+        Ok(Outcome { changed, ..outcome })
+    }
+
+    fn is_dry_run(&self) -> bool {
+        match self {
+            Self::CreateTopic(new) => new.dry_run,
+            Self::AlterTopic { edit, .. } | Self::AlterCluster(edit) => edit.dry_run,
+            Self::AddPartitions { dry_run, .. } | Self::ApplyTopics { dry_run, .. } => *dry_run,
+            Self::DeleteTopic { .. } | Self::Trim { .. } | Self::Erase(_) | Self::Elect { .. } => false,
+        }
+    }
+
+    fn decide(&self, draft: &mut Draft) -> Result<Outcome> {
         let mut outcome = Outcome::default();
         match self {
-            Self::CreateTopic(new) => outcome.topic = Some(topics::create(draft, new)?),
-            Self::AlterTopic { name, edit } => outcome.settings = settings::alter_topic(draft, name, edit)?,
-            Self::AddPartitions { name, total, dry_run } => {
-                outcome.topic = Some(topics::add_partitions(draft, name, *total, *dry_run)?);
+            Self::CreateTopic(new) => {
+                let created = topics::create(draft, new).map_err(|error| settings::as_spelled(error, &new.settings));
+                outcome.topic = Some(created?);
             }
-            Self::DeleteTopic { name, id } => outcome.orders = topics::delete(draft, name, *id)?,
-            Self::Trim { partition, before, leader_epoch } => {
-                outcome.orders = vec![orders::trim(draft, *partition, *before, *leader_epoch)?];
+            Self::AlterTopic { name, edit } => {
+                let altered = settings::alter_topic(draft, name, edit);
+                (outcome.settings, outcome.changes) =
+                    altered.map_err(|error| settings::as_spelled(error, &edit.set))?;
             }
-            Self::Elect { partition, leader, leader_epoch } => {
-                election::by_command(draft, *partition, *leader, *leader_epoch)?;
+            Self::AddPartitions { name, total, .. } => {
+                outcome.topic = Some(topics::add_partitions(draft, name, *total)?)
             }
-            Self::AlterCluster(edit) => outcome.settings = settings::alter_cluster(draft, edit)?,
+            Self::ApplyTopics { topics, release_hold, .. } => {
+                outcome.diffs = apply::apply(draft, topics, *release_hold)?
+            }
+            Self::DeleteTopic { name, id, clearance } => {
+                outcome.orders = topics::delete(draft, name, *id, clearance.as_ref())?;
+            }
+            &Self::Trim { partition, from, before, leader_epoch, minimum } => {
+                outcome.orders = vec![orders::trim(draft, partition, from..before, leader_epoch, minimum)?];
+            }
+            Self::Erase(new) => outcome.erasure = Some(erasure::order(draft, new)?),
+            &Self::Elect { partition, leader, leader_epoch, end_offset } => {
+                election::by_command(draft, partition, leader, leader_epoch, end_offset)?;
+            }
+            Self::AlterCluster(edit) => (outcome.settings, outcome.changes) = settings::alter_cluster(draft, edit)?,
         }
-        outcome.changed = draft.record_count() > records_before;
         Ok(outcome)
     }
 }

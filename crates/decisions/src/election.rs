@@ -1,12 +1,13 @@
 //! Choosing a leader: among replicas known to hold everything committed (R8), or by force (R19).
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use skidway_model::metadata::{PartitionState, Topic};
-use skidway_model::{Error, ErrorCode, LeaderEpoch, NodeId, PartitionId, Result};
+use skidway_model::metadata::{Event, PartitionState};
+use skidway_model::{Error, ErrorCode, LeaderEpoch, NodeId, Offset, PartitionId, Result};
 
 use super::partition::{Log, revise, withdraw};
-use super::{Draft, topics};
+use super::{Draft, audit, topics};
 
 /// A running member of the ISR or, failing that, a running eligible replica.
 pub(super) fn safe_leader(draft: &mut Draft, state: &PartitionState) -> Option<NodeId> {
@@ -55,8 +56,15 @@ pub(super) fn mark_unclean(state: &mut PartitionState, leader: NodeId) {
 }
 
 /// An operator's election, decided on the state in `seen_epoch`.
-pub(super) fn by_command(draft: &mut Draft, id: PartitionId, leader: NodeId, seen_epoch: LeaderEpoch) -> Result<()> {
-    let (Topic { name, .. }, state) = topics::find_partition(draft.metadata(), id)?;
+pub(super) fn by_command(
+    draft: &mut Draft,
+    id: PartitionId,
+    leader: NodeId,
+    seen_epoch: LeaderEpoch,
+    end_offset: Offset,
+) -> Result<()> {
+    let topic = Arc::clone(topics::find(draft.metadata(), id.topic)?);
+    let (name, (_, state)) = (&topic.name, topic.partition(id.index)?);
     let refuse = |code, fault: String| Err(Error::new(code, format!("{name}/{} {fault}", id.index)));
     if !state.replicas.contains(&leader) {
         let replicas: Vec<_> = state.replicas.iter().map(ToString::to_string).collect();
@@ -72,5 +80,6 @@ pub(super) fn by_command(draft: &mut Draft, id: PartitionId, leader: NodeId, see
         return refuse(ErrorCode::InvalidRequest, fault.to_owned());
     }
     revise(draft, id, |state| force(state, leader));
+    audit::note(draft, Some(&topic), Event::LeaderForced { partition: id.index, leader, end_offset });
     Ok(())
 }

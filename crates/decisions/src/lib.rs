@@ -9,9 +9,14 @@
 //!
 //! This crate is internal.
 
+mod apply;
+mod audit;
 mod command;
 mod draft;
 mod election;
+mod erasure;
+mod hold;
+mod internal;
 mod isr;
 mod membership;
 mod orders;
@@ -19,6 +24,7 @@ mod partition;
 mod placement;
 mod preferred;
 mod recovery;
+mod remote;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -28,12 +34,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::control::{Registration, Report, ReportKind};
-use skidway_model::metadata::Metadata;
+use skidway_model::metadata::{Actor, Metadata};
 use skidway_model::settings::SettingMap;
-use skidway_model::{BrokerEpoch, MetadataVersion, Moment, NodeId, Result};
+use skidway_model::{BrokerEpoch, MetadataVersion, Moment, NodeId, Now, Result};
 
+pub use apply::TopicDiff;
 pub use command::{Command, NewTopic, Outcome, SettingsEdit, TopicSummary};
 pub use draft::Draft;
+pub use erasure::{Extent, NewErasure};
+pub use hold::Clearance;
 pub use membership::{Heartbeat, MAX_BROKERS, check_epoch};
 pub use topics::MAX_REPLICAS;
 
@@ -75,11 +84,11 @@ impl Decider {
     }
 
     /// Starts a round, whose inputs all count as arriving at `now`.
-    pub fn draft(&mut self, committed: Arc<Metadata>, now: Moment) -> Draft {
-        self.awake = self.awake.plus(now.since(self.last_round).min(LONGEST_STEP));
-        self.last_round = self.last_round.max(now);
+    pub fn draft(&mut self, committed: Arc<Metadata>, now: Now) -> Draft {
+        self.awake = self.awake.plus(now.moment.since(self.last_round).min(LONGEST_STEP));
+        self.last_round = self.last_round.max(now.moment);
         self.membership.note_fenced(&committed);
-        Draft::new(committed)
+        Draft::new(committed, now.wall)
     }
 
     /// Gives a starting broker its epoch (R6, R9, R17).
@@ -107,9 +116,11 @@ impl Decider {
                 .partition(id)
                 .is_some_and(|state| state.partition_epoch == report.partition_epoch && state.replicas.contains(&node));
             match &report.kind {
-                ReportKind::OrderDone(order) => orders::confirm(draft, *order, node),
-                ReportKind::Erased { .. } | ReportKind::RemoteOrderDone { .. } => {}
-                ReportKind::Remote { .. } | ReportKind::Removed(_) => {}
+                &ReportKind::OrderDone(order) => orders::confirm(draft, order, node, None),
+                &ReportKind::Erased { order, records } => orders::confirm(draft, order, node, Some(records)),
+                &ReportKind::RemoteOrderDone { order, records } => orders::confirm_remote(draft, order, node, records),
+                ReportKind::Remote { leader_epoch, log } => remote::revise(draft, id, node, *leader_epoch, log),
+                &ReportKind::Removed(removal) => audit::note_removal(draft, id, node, removal),
                 _ if !is_current => {}
                 ReportKind::ProposeIsr { isr, added } => isr::propose(draft, id, node, isr, added),
                 ReportKind::Resign => isr::resign(draft, id, node),
@@ -135,9 +146,9 @@ impl Decider {
         self.preferred.restore(draft, &responsive, self.awake);
     }
 
-    /// Carries out a user's change: all of it, or none.
-    pub fn administer(&self, draft: &mut Draft, command: &Command) -> Result<Outcome> {
-        command.carry_out(draft)
+    /// Carries out a change: all of it, or none. Without an actor, it is the cluster's own.
+    pub fn administer(&self, draft: &mut Draft, command: &Command, actor: Option<&Actor>) -> Result<Outcome> {
+        command.carry_out(draft, actor)
     }
 
     /// Records the cluster-wide settings in a controller's configuration.

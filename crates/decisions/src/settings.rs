@@ -1,40 +1,96 @@
 //! Changes to the settings of a topic and of the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use skidway_model::metadata::{Controller, Metadata, Record};
+use skidway_model::conflicts::{self, Layers};
+use skidway_model::metadata::{Controller, Event, Metadata, Record, SettingChange, Topic};
 use skidway_model::settings::{
-    Described, MIN_INSYNC_REPLICAS, SettingMap, canonical_cluster_name, canonical_topic_name, check_cluster_settings,
+    ClusterSettings, Described, SettingMap, canonical_cluster_name, canonical_topic_name, check_cluster_settings,
     check_topic_settings, describe_cluster, describe_topic,
 };
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 
-use super::partition::revise_all;
-use super::{Draft, SettingsEdit, topics};
+use super::partition::{revise, revise_all};
+use super::{Draft, SettingsEdit, audit, internal, topics};
 
-pub(super) fn alter_topic(draft: &mut Draft, name: &str, edit: &SettingsEdit) -> Result<Vec<Described>> {
+/// An error travels in a header, so it does not repeat a longer name.
+const LONGEST_NAME: usize = 200;
+
+/// The settings in force afterwards, and what has changed.
+type Altered = (Vec<Described>, Vec<SettingChange>);
+
+pub(super) fn alter_topic(draft: &mut Draft, name: &str, edit: &SettingsEdit) -> Result<Altered> {
     let metadata = draft.metadata();
     let topic = metadata.topic_named(name)?;
-    let (id, replicas) = (topic.id, topics::summary(topic).replicas);
-    let settings = edited(&topic.settings, check_topic_settings(pairs(&edit.set))?, &edit.unset, canonical_topic_name)?;
-    check_min_isr(name, &settings, replicas)?;
-    let described = describe_topic(&settings, &metadata.overrides, &metadata.configured, replicas);
-    if !edit.dry_run && settings != topic.settings {
-        draft.record(Record::TopicSettings { topic: id, settings });
-        revise_all(draft, |partition, _| partition.topic == id, |_, _| {});
-    }
-    Ok(described)
+    let own = edited(&topic.settings, checked(&edit.set)?, &edit.unset, canonical_topic_name)?;
+    let described = describe_topic(&own, &metadata.overrides, &metadata.configured, topics::summary(topic).replicas);
+    Ok((described, replace(draft, name, own, edit.release_hold)?))
 }
 
-pub(super) fn alter_cluster(draft: &mut Draft, edit: &SettingsEdit) -> Result<Vec<Described>> {
+/// Gives a topic exactly these settings of its own.
+pub(super) fn replace(
+    draft: &mut Draft,
+    name: &str,
+    own: SettingMap,
+    release_hold: bool,
+) -> Result<Vec<SettingChange>> {
+    let metadata = draft.metadata();
+    let topic = Arc::clone(metadata.topic_named(name)?);
+    let changes = SettingChange::between(&topic.settings, &own);
+    if changes.is_empty() {
+        return Ok(changes);
+    }
+    internal::check_changes(name, &changes)?;
+    conflicts::check_min_isr(name, &own, topics::summary(&topic).replicas)?;
+    let (before, after) = (Layers::of(metadata, &topic.settings), Layers::of(metadata, &own));
+    conflicts::check(&topic, before, after)?;
+    let hold_released = after.resolve().minimum < before.resolve().minimum;
+    if hold_released && !release_hold {
+        let message = format!(
+            "retention.min.ms of topic {name} would go down, and records that it protects could then be removed; \
+             nothing was changed, pass --release-hold if that is meant"
+        );
+        return Err(Error::new(ErrorCode::RetentionHold, message).with_field("config.retention.min.ms"));
+    }
+
+    draft.record(Record::TopicSettings { topic: topic.id, settings: own });
+    topic.partitions().for_each(|(id, _)| revise(draft, id, |_| {}));
+    let event = Event::SettingsChanged { changes: changes.clone(), hold_released, by_configuration: false };
+    audit::note(draft, Some(&topic), event);
+    Ok(changes)
+}
+
+pub(super) fn alter_cluster(draft: &mut Draft, edit: &SettingsEdit) -> Result<Altered> {
     let metadata = draft.metadata();
     let set = check_cluster_settings(pairs(&edit.set))?;
     let overrides = edited(&metadata.overrides, set, &edit.unset, canonical_cluster_name)?;
     let described = describe_cluster(&overrides, &metadata.configured, metadata.is_cluster_of_one());
-    if !edit.dry_run && overrides != metadata.overrides {
-        change_defaults(draft, Record::Overrides(overrides));
+    let changes = SettingChange::between(&metadata.overrides, &overrides);
+    if !changes.is_empty() {
+        check_defaults(metadata, &overrides)?;
+        change_defaults(draft, Record::Overrides(overrides), changes.clone());
     }
-    Ok(described)
+    Ok((described, changes))
+}
+
+/// Checks what other overrides would mean for each topic.
+fn check_defaults(metadata: &Metadata, overrides: &SettingMap) -> Result<()> {
+    let url = ClusterSettings::resolve(overrides, &metadata.configured).remote_storage_url;
+    let moves_store = metadata.cluster_settings().remote_storage_url.is_some_and(|old| Some(old) != url);
+    for topic in metadata.topics.values() {
+        let before = Layers::of(metadata, &topic.settings);
+        if moves_store && conflicts::uses_store(topic, &before.resolve()) {
+            let message = format!(
+                "remote.storage.url cannot change while topic {} is tiered or has records in the object store; turn its \
+                 remote.storage.enable off and let those records go first",
+                topic.name
+            );
+            return Err(Error::new(ErrorCode::InvalidSetting, message));
+        }
+        conflicts::check(topic, before, Layers { overrides, ..before })?;
+    }
+    Ok(())
 }
 
 pub(super) fn record_configuration(draft: &mut Draft, node: NodeId, settings: &SettingMap) -> Result<()> {
@@ -60,31 +116,59 @@ pub(super) fn follow_majority(draft: &mut Draft) {
         let majority = votes().find(|vote| 2 * votes().filter(|other| other == vote).count() > controllers.len());
         Some((name.clone(), majority.unwrap_or(current.get(name))?.clone()))
     };
-    let configured: SettingMap = names.into_iter().filter_map(agreed).collect();
-    if configured != *current {
-        change_defaults(draft, Record::Configured(configured));
+    let mut configured: SettingMap = names.into_iter().filter_map(agreed).collect();
+    spare_tiered_topics(draft.metadata(), &mut configured);
+    let changes = SettingChange::between(current, &configured);
+    if !changes.is_empty() {
+        change_defaults(draft, Record::Configured(configured), changes);
+        audit::prune_changes(draft);
     }
 }
 
-/// A topic's own minimum must be one that it can meet. The cluster's default is capped instead (R7).
-pub(super) fn check_min_isr(topic: &str, settings: &SettingMap, replicas: u32) -> Result<()> {
-    let name = MIN_INSYNC_REPLICAS.name;
-    let Some(minimum) = settings.get(name).and_then(|value| value.parse::<u32>().ok()).filter(|min| *min > replicas)
-    else {
-        return Ok(());
+/// A configuration cannot be refused. So while its policy would compact a tiered topic, the present policy stays.
+fn spare_tiered_topics(metadata: &Metadata, configured: &mut SettingMap) {
+    const POLICY: &str = "log.cleanup.policy";
+    let present = metadata.configured.get(POLICY);
+    let would_compact = |topic: &Arc<Topic>| {
+        let settings = Layers { configured, ..Layers::of(metadata, &topic.settings) }.resolve();
+        settings.compaction.is_some() && conflicts::uses_store(topic, &settings)
     };
-    let message = format!("{name} is {minimum}, above the replica count of topic {topic}; use at most {replicas}");
-    Err(Error::new(ErrorCode::InvalidSetting, message))
+    if present != configured.get(POLICY) && metadata.topics.values().any(would_compact) {
+        configured.remove(POLICY);
+        configured.extend(present.map(|policy| (POLICY.to_owned(), policy.clone())));
+    }
 }
 
-pub(super) fn pairs(settings: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, &str)> {
+/// Checks a topic's settings as a user wrote them. The error's field names the one that is wrong.
+pub(super) fn checked(given: &BTreeMap<String, String>) -> Result<SettingMap> {
+    check_topic_settings(pairs(given)).map_err(|error| {
+        match pairs(given).find(|pair| check_topic_settings([*pair]).is_err_and(|own| own == error)) {
+            Some((name, _)) if name.len() <= LONGEST_NAME => error.with_field(format!("config.{name}")),
+            _ => error,
+        }
+    })
+}
+
+/// Makes an error's field name its setting as the user did, who may have used another of its names.
+pub(super) fn as_spelled(error: Error, given: &BTreeMap<String, String>) -> Error {
+    let blamed = error.field.as_deref().and_then(|field| field.strip_prefix("config."));
+    let blamed = blamed.filter(|name| !given.contains_key(*name));
+    match blamed.and_then(|blamed| given.keys().find(|name| canonical_topic_name(name) == Ok(blamed))) {
+        Some(name) => error.with_field(format!("config.{}", name.trim())),
+        None => error,
+    }
+}
+
+fn pairs(settings: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, &str)> {
     settings.iter().map(|(name, value)| (name.as_str(), value.as_str()))
 }
 
 /// Records new defaults, and with them each partition whose minimum ISR they change.
-fn change_defaults(draft: &mut Draft, record: Record) {
+fn change_defaults(draft: &mut Draft, record: Record, changes: Vec<SettingChange>) {
+    let by_configuration = matches!(record, Record::Configured(_));
     draft.record(record);
     revise_all(draft, |_, _| true, |_, _| {});
+    audit::note(draft, None, Event::SettingsChanged { changes, hold_released: false, by_configuration });
 }
 
 fn edited(

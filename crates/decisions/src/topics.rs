@@ -3,20 +3,24 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use skidway_model::metadata::{Metadata, OrderKind, PartitionState, Record, Topic};
-use skidway_model::settings::{MAX_PARTITIONS, check_topic_settings};
-use skidway_model::{Error, ErrorCode, OrderId, PartitionId, Result, TopicId, check_topic_name};
+use skidway_model::conflicts::{self, Layers};
+use skidway_model::metadata::{Event, Metadata, OrderKind, PartitionState, Record, Topic};
+use skidway_model::settings::{MAX_PARTITIONS, SettingMap};
+use skidway_model::{Error, ErrorCode, OFFSETS_TOPIC, OrderId, PartitionId, Result, TopicId, check_topic_name};
 
 use super::placement::Placement;
-use super::{Draft, NewTopic, TopicSummary, election, orders, settings};
+use super::{Clearance, Draft, NewTopic, TopicSummary, audit, election, hold, internal, orders, settings};
 
 /// The most replicas that a cluster holds, over all topics.
 pub const MAX_REPLICAS: usize = 100_000;
 
 pub(super) fn create(draft: &mut Draft, new: &NewTopic) -> Result<TopicSummary> {
     let name = &new.name;
-    check_topic_name(name)?;
-    let settings = check_topic_settings(settings::pairs(&new.settings))?;
+    check_topic_name(name).map_err(|error| error.with_field("name"))?;
+    if draft.actor().is_some() {
+        internal::refuse(name, "created")?;
+    }
+    let mut settings = settings::checked(&new.settings)?;
     let metadata = draft.metadata();
     if let Ok(existing) = metadata.topic_named(name) {
         if new.if_not_exists {
@@ -27,24 +31,31 @@ pub(super) fn create(draft: &mut Draft, new: &NewTopic) -> Result<TopicSummary> 
     }
 
     let defaults = metadata.cluster_settings();
-    let partitions = new.partitions.unwrap_or(defaults.num_partitions);
+    let mut default_partitions = defaults.num_partitions;
+    if name == OFFSETS_TOPIC {
+        default_partitions = defaults.offsets_partitions;
+        internal::pin_settings(&mut settings);
+    }
+    let partitions = new.partitions.unwrap_or(default_partitions);
     let replicas = new.replicas.unwrap_or(defaults.replication_factor(metadata.is_cluster_of_one()));
     if partitions == 0 || replicas == 0 {
-        let message = format!("topic {name} needs at least 1 {}", if replicas == 0 { "replica" } else { "partition" });
-        return Err(Error::new(ErrorCode::InvalidRequest, message));
+        let part = if replicas == 0 { "replica" } else { "partition" };
+        let message = format!("topic {name} needs at least 1 {part}");
+        return Err(Error::new(ErrorCode::InvalidRequest, message).with_field(format!("{part}s")));
     }
-    settings::check_min_isr(name, &settings, replicas)?;
+    conflicts::check_min_isr(name, &settings, replicas)?;
 
     let mut topic = Topic { id: new.id, name: name.clone(), settings, partitions: Vec::new() };
+    conflicts::check(&topic, Layers::of(metadata, &SettingMap::new()), Layers::of(metadata, &topic.settings))?;
     topic.partitions = new_partitions(draft, &topic, partitions, replicas)?;
     let created = summary(&topic);
-    if !new.dry_run {
-        draft.record(Record::TopicCreated(topic));
-    }
+    audit::note(draft, Some(&topic), Event::TopicCreated { partitions, replicas, settings: topic.settings.clone() });
+    draft.record(Record::TopicCreated(topic));
     Ok(created)
 }
 
-pub(super) fn add_partitions(draft: &mut Draft, name: &str, total: u32, dry_run: bool) -> Result<TopicSummary> {
+pub(super) fn add_partitions(draft: &mut Draft, name: &str, total: u32) -> Result<TopicSummary> {
+    internal::refuse(name, "given partitions")?;
     let topic = Arc::clone(draft.metadata().topic_named(name)?);
     let current = summary(&topic);
     if total < current.partitions {
@@ -52,32 +63,43 @@ pub(super) fn add_partitions(draft: &mut Draft, name: &str, total: u32, dry_run:
             "topic {name} has {} partitions, and cannot go down to {total}; give the total that it is to have",
             current.partitions
         );
-        return Err(Error::new(ErrorCode::InvalidRequest, message));
+        return Err(Error::new(ErrorCode::InvalidRequest, message).with_field("partitions"));
     }
     if total > current.partitions {
         let partitions = new_partitions(draft, &topic, total, current.replicas)?;
-        if !dry_run {
-            draft.record(Record::PartitionsAdded { topic: topic.id, partitions });
-        }
+        draft.record(Record::PartitionsAdded { topic: topic.id, partitions });
+        audit::note(draft, Some(&topic), Event::PartitionsAdded { from: current.partitions, to: total });
     }
     Ok(TopicSummary { partitions: total, ..current })
 }
 
-pub(super) fn delete(draft: &mut Draft, name: &str, id: Option<TopicId>) -> Result<Vec<OrderId>> {
+pub(super) fn delete(
+    draft: &mut Draft,
+    name: &str,
+    id: Option<TopicId>,
+    clearance: Option<&Clearance>,
+) -> Result<Vec<OrderId>> {
+    internal::refuse(name, "deleted")?;
     let topic = Arc::clone(draft.metadata().topic_named(name)?);
     if let Some(id) = id.filter(|id| *id != topic.id) {
         let message = format!("topic {name} with id {id} does not exist; the topic of that name has id {}", topic.id);
         return Err(Error::new(ErrorCode::UnknownTopic, message));
     }
+    hold::check_deletion(draft.metadata(), &topic, clearance, draft.time())?;
     draft.record(Record::TopicDeleted { topic: topic.id });
-    Ok(topic.partitions().map(|(id, state)| orders::issue(draft, id, OrderKind::Delete, &state.replicas)).collect())
+    audit::note(draft, Some(&topic), Event::TopicDeleted { partitions: topic.partitions.len() as u32 });
+    Ok(topic.partitions().map(|(id, state)| orders::issue(draft, id, OrderKind::Delete, state)).collect())
 }
 
-/// The partition that a broker has named by its id, or an error fit for a user.
+/// The topic that a broker has named by its id, or an error fit for a user.
+pub(super) fn find(metadata: &Metadata, id: TopicId) -> Result<&Arc<Topic>> {
+    let deleted = || Error::new(ErrorCode::UnknownTopic, format!("the topic with id {id} has been deleted"));
+    metadata.topics.get(&id).ok_or_else(deleted)
+}
+
+/// As [`find`], for a partition.
 pub(super) fn find_partition(metadata: &Metadata, id: PartitionId) -> Result<(&Topic, &PartitionState)> {
-    let topic = metadata.topics.get(&id.topic).ok_or_else(|| {
-        Error::new(ErrorCode::UnknownTopic, format!("the topic with id {} has been deleted", id.topic))
-    })?;
+    let topic = find(metadata, id.topic)?;
     Ok((topic, topic.partition(id.index)?.1))
 }
 
@@ -128,7 +150,7 @@ fn check_brokers(metadata: &Metadata, name: &str, replicas: u32, min_isr: u32) -
     } else {
         return Ok(());
     };
-    Err(Error::new(ErrorCode::NotEnoughBrokers, message))
+    Err(Error::new(ErrorCode::NotEnoughBrokers, message).with_field("replicas"))
 }
 
 fn check_limits(metadata: &Metadata, topic: &Topic, total: u32, replicas: u32) -> Result<()> {
@@ -145,5 +167,5 @@ fn check_limits(metadata: &Metadata, topic: &Topic, total: u32, replicas: u32) -
     } else {
         return Ok(());
     };
-    Err(Error::new(ErrorCode::LimitReached, message))
+    Err(Error::new(ErrorCode::LimitReached, message).with_field("partitions"))
 }

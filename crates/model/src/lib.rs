@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock. This crate is internal: only what `skidway-client` re-exports is stable.
 
+pub mod conflicts;
 pub mod control;
 mod error;
 mod ids;

@@ -221,7 +221,9 @@ mod tests {
         let settings = topic(&[("retention.bytes", "10MiB")]);
         let load = Load { bytes_per_second: 1e9, largest_segment_bytes: 1 << 30, overhead_bytes: 0 };
         assert!(replica_worst_case(&settings, load).unwrap() > (10 << 20) + (1 << 30) + 1_000_000_000);
-        assert!(idle(&[("retention.bytes", &i64::MAX.to_string()), ("segment.ms", "1")]).unwrap() > i64::MAX as u64);
+        assert!(
+            idle(&[("retention.bytes", &(i64::MAX - 1).to_string()), ("segment.ms", "1")]).unwrap() > i64::MAX as u64
+        );
     }
 
     #[test]

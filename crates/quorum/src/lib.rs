@@ -2,7 +2,8 @@
 //!
 //! openraft runs the protocol. This crate gives it files (`store`) and a transport (`network`, `service`) in Skidway's
 //! own formats (`wire`), and adds what R17 asks: a founding that happens once (`founding`), and members that lose their
-//! vote with their data and earn it back (`roster`). It decides nothing about the cluster: that is the controller's job.
+//! vote with their data and earn it back (`roster`). It also rids its files of erased keys' hashes (`purge`). It decides
+//! nothing about the cluster: that is the controller's job.
 
 mod config;
 mod failure;
@@ -12,6 +13,7 @@ mod node;
 mod notice;
 mod pace;
 mod peers;
+mod purge;
 mod quorum;
 mod role;
 mod roster;

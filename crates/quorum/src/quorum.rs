@@ -25,7 +25,7 @@ use crate::service::Service;
 use crate::status::{self, QuorumStatus};
 use crate::store::{Log, Store};
 use crate::types::Raft;
-use crate::{founding, pace, roster};
+use crate::{founding, pace, purge, roster};
 
 const HAND_OVER_DEADLINE: Duration = Duration::from_millis(700);
 const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(1900);
@@ -174,6 +174,7 @@ async fn run(node: Arc<Node>, log: Log, stop: CancellationToken) {
         () = stop.cancelled() => {}
         _ = node.failure.wait() => {}
         () = snapshot_by_size(&node) => {}
+        () = purge::keep(&node, &log) => {}
         error = role::follow(&node) => node.failure.report(error),
         Err(error) = upkeep => node.failure.report(error),
     }

@@ -21,7 +21,7 @@ const CONTROLLER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Has the controller make a change, and waits to see it here, so that the caller's next request does too.
 pub async fn administer(node: &Node, command: Command) -> Result<AdministerResponse> {
-    let request = AdministerRequest { sender: Some(node.sender()?), command: Some(command) };
+    let request = AdministerRequest { sender: Some(node.sender()?), command: Some(command), actor: None };
     let call = node.controller.call(CONTROLLER_PATIENCE, |mut controller| {
         let request = request.clone();
         async move { controller.administer(request).await }

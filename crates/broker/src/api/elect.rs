@@ -41,8 +41,12 @@ pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest) -> Result<v1::
         silent_brokers: silent.collect(),
     };
     if !request.dry_run {
-        let command =
-            ElectCommand { partition: Some(id.into()), leader: best.broker, leader_epoch: state.leader_epoch.0 };
+        let command = ElectCommand {
+            partition: Some(id.into()),
+            leader: best.broker,
+            leader_epoch: state.leader_epoch.0,
+            end_offset: best.end_offset,
+        };
         administer(node, Command::Elect(command)).await?;
     }
     Ok(response)

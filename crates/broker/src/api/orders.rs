@@ -18,7 +18,11 @@ use crate::requests::{self, Reach, Target, patiently};
 const CONFIRMATION_PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn delete_topic(node: &Node, request: v1::DeleteTopicRequest) -> Result<v1::DeleteTopicResponse> {
-    let done = administer(node, Command::DeleteTopic(request)).await?;
+    let done = administer(
+        node,
+        Command::DeleteTopic(skidway_proto::cluster::DeleteCommand { request: Some(request), clearance: None }),
+    )
+    .await?;
     Ok(v1::DeleteTopicResponse { pending_brokers: await_confirmations(node, &done.orders).await })
 }
 
@@ -36,7 +40,13 @@ pub async fn trim(node: &Node, request: &v1::TrimPartitionRequest) -> Result<v1:
         return Err(Error::new(code, message).with_offset(Offset(end)));
     }
     // Even a trim below the start offset is ordered: only the leader may have moved its start that far.
-    let command = TrimCommand { partition: Some(id.into()), before_offset: before, leader_epoch: offsets.leader_epoch };
+    let command = TrimCommand {
+        partition: Some(id.into()),
+        before_offset: before,
+        leader_epoch: offsets.leader_epoch,
+        from_offset: offsets.start_offset,
+        minimum_ms: 0,
+    };
     let done = administer(node, Command::Trim(command)).await?;
     let pending_brokers = await_confirmations(node, &done.orders).await;
 

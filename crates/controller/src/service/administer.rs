@@ -1,27 +1,32 @@
 //! A user's change, from the wire to a [`Command`] and back.
 
-use skidway_model::{Error, ErrorCode, LeaderEpoch, NodeId, Offset, Result, TopicId};
+use std::time::Duration;
+
+use skidway_decisions::{Clearance, Command, Extent, NewErasure, NewTopic, SettingsEdit, TopicDiff};
+use skidway_model::metadata::{Actor, decode};
+use skidway_model::{Error, ErrorCode, LeaderEpoch, NodeId, OFFSETS_TOPIC, Offset, Result, Timestamp, TopicId};
 use skidway_proto::cluster::administer_request::Command as Wire;
-use skidway_proto::cluster::{AdministerRequest, AdministerResponse, PartitionKey};
+use skidway_proto::cluster::{AdministerRequest, AdministerResponse, DeleteCommand, EraseCommand, PartitionKey};
 use skidway_proto::v1;
 
-use super::identify;
+use super::{identify, undecodable};
 use crate::node::Node;
-use skidway_decisions::{Command, NewTopic, SettingsEdit};
 
 pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<AdministerResponse> {
     identify(node, request.sender.as_ref())?;
     let unknown = || Error::new(ErrorCode::InvalidRequest, "the request has no command that this controller knows");
     let command = command(request.command.ok_or_else(unknown)?)?;
+    let actor = request.actor.map(Actor::from);
     // Without a majority the user then gets a plain refusal, and neither a stale answer nor an unknown outcome.
     node.quorum.confirm_leadership().await?;
-    let (outcome, version) = node.inbox.submit(move |decider, draft| decider.administer(draft, &command)).await?;
+    let (outcome, version) =
+        node.inbox.submit(move |decider, draft| decider.administer(draft, &command, actor.as_ref())).await?;
     node.inbox.await_applied(&node.metadata(), version).await;
     Ok(AdministerResponse {
         metadata_version: version.0,
         changed: outcome.changed,
         topic: outcome.topic.map(|topic| v1::TopicSummary {
-            internal: topic.name == skidway_model::OFFSETS_TOPIC,
+            internal: topic.name == OFFSETS_TOPIC,
             name: topic.name,
             id: topic.id.to_string(),
             partitions: topic.partitions,
@@ -29,7 +34,27 @@ pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<Adm
         }),
         settings: outcome.settings.into_iter().map(Into::into).collect(),
         orders: outcome.orders.into_iter().map(|order| order.0).collect(),
+        changes: outcome.changes.into_iter().map(Into::into).collect(),
+        diffs: outcome.diffs.into_iter().map(diff).collect(),
+        erasure: outcome.erasure.unwrap_or_default(),
     })
+}
+
+fn diff(TopicDiff { topic, old_partitions, changes }: TopicDiff) -> v1::TopicDiff {
+    let action = match old_partitions {
+        0 => v1::TopicAction::Create,
+        old if old == topic.partitions && changes.is_empty() => v1::TopicAction::Unchanged,
+        _ => v1::TopicAction::Update,
+    };
+    v1::TopicDiff {
+        name: topic.name,
+        action: action.into(),
+        old_partitions,
+        new_partitions: topic.partitions,
+        replicas: topic.replicas,
+        changes: changes.into_iter().map(Into::into).collect(),
+        ..Default::default()
+    }
 }
 
 fn command(wire: Wire) -> Result<Command> {
@@ -38,17 +63,21 @@ fn command(wire: Wire) -> Result<Command> {
             let id = TopicId::random();
             Command::CreateTopic(NewTopic { id, name, partitions, replicas, settings: config, if_not_exists, dry_run })
         }
-        Wire::AlterTopic(v1::AlterTopicRequest { name, set, unset, dry_run, .. }) => {
-            Command::AlterTopic { name, edit: SettingsEdit { set, unset, dry_run } }
+        Wire::AlterTopic(v1::AlterTopicRequest { name, set, unset, dry_run, release_hold }) => {
+            Command::AlterTopic { name, edit: SettingsEdit { set, unset, release_hold, dry_run } }
         }
         Wire::AddPartitions(v1::AddPartitionsRequest { name, total, dry_run }) => {
             Command::AddPartitions { name, total, dry_run }
         }
-        Wire::DeleteTopic(v1::DeleteTopicRequest { name, topic_id }) => {
-            Command::DeleteTopic { name, id: optional_topic_id(&topic_id)? }
+        Wire::ApplyTopics(v1::ApplyTopicsRequest { topics, dry_run, release_hold }) => {
+            Command::ApplyTopics { topics: topics.into_iter().map(listed_topic).collect(), dry_run, release_hold }
         }
+        Wire::DeleteTopic(delete) => deletion(delete)?,
+        Wire::Erase(erase) => Command::Erase(erasure(&erase)?),
         Wire::Trim(trim) => Command::Trim {
             partition: PartitionKey::parse(trim.partition.as_ref())?,
+            from: Offset(trim.from_offset),
+            minimum: Duration::from_millis(trim.minimum_ms),
             before: Offset(trim.before_offset),
             leader_epoch: LeaderEpoch(trim.leader_epoch),
         },
@@ -56,10 +85,48 @@ fn command(wire: Wire) -> Result<Command> {
             partition: PartitionKey::parse(elect.partition.as_ref())?,
             leader: NodeId(elect.leader),
             leader_epoch: LeaderEpoch(elect.leader_epoch),
+            end_offset: Offset(elect.end_offset),
         },
         Wire::AlterClusterConfig(v1::AlterClusterConfigRequest { set, unset, dry_run }) => {
-            Command::AlterCluster(SettingsEdit { set, unset, dry_run })
+            Command::AlterCluster(SettingsEdit { set, unset, dry_run, release_hold: false })
         }
+    })
+}
+
+fn listed_topic(v1::TopicSpec { name, partitions, replicas, config }: v1::TopicSpec) -> NewTopic {
+    NewTopic {
+        id: TopicId::random(),
+        name,
+        partitions,
+        replicas,
+        settings: config,
+        if_not_exists: false,
+        dry_run: false,
+    }
+}
+
+fn deletion(DeleteCommand { request, clearance }: DeleteCommand) -> Result<Command> {
+    let v1::DeleteTopicRequest { name, topic_id } = request.unwrap_or_default();
+    let clearance = clearance.map(|clearance| Clearance {
+        minimum: Duration::from_millis(clearance.minimum_ms),
+        leader_epochs: clearance.leader_epochs.into_iter().map(LeaderEpoch).collect(),
+        expires: Timestamp(clearance.expiry_time),
+    });
+    Ok(Command::DeleteTopic { name, id: optional_topic_id(&topic_id)?, clearance })
+}
+
+fn erasure(erase: &EraseCommand) -> Result<NewErasure> {
+    let malformed = || Error::new(ErrorCode::InvalidRequest, "the erasure's topic id is not 16 bytes long");
+    let partitions = erase.partitions.iter().map(|extent| Extent {
+        index: extent.index,
+        below: extent.below_offset.map(Offset),
+        leader_epoch: LeaderEpoch(extent.leader_epoch),
+    });
+    Ok(NewErasure {
+        topic: TopicId::from_slice(&erase.topic_id).ok_or_else(malformed)?,
+        key: decode(&erase.key_digest).map_err(undecodable)?,
+        minimum: Duration::from_millis(erase.minimum_ms),
+        partitions: partitions.collect(),
     })
 }
 

@@ -67,7 +67,7 @@ impl Broker {
     }
 
     pub async fn administer(&self, command: Command) -> Result<AdministerResponse> {
-        let request = AdministerRequest { sender: Some(self.sender.clone()), command: Some(command) };
+        let request = AdministerRequest { sender: Some(self.sender.clone()), command: Some(command), actor: None };
         on_active(&self.clients, async |mut client| {
             Ok(client.administer(request.clone()).await.map_err(|status| from_status(&status))?.into_inner())
         })

@@ -80,7 +80,8 @@ async fn wrong_calls_are_refused_with_their_cause() {
     }
     let portless = Registration { cluster_address: "nowhere".into(), ..broker.registration.clone() };
     assert!(register(client.clone(), &portless).await.unwrap_err().message.contains("has no port"));
-    let delete = Command::DeleteTopic(v1::DeleteTopicRequest { name: "t".into(), topic_id: "x".into() });
+    let request = Some(v1::DeleteTopicRequest { name: "t".into(), topic_id: "x".into() });
+    let delete = Command::DeleteTopic(skidway_proto::cluster::DeleteCommand { request, clearance: None });
     assert!(broker.administer(delete).await.unwrap_err().message.contains("not a UUID"));
 
     let restarted = Registration { incarnation: IncarnationId::random(), ..broker.registration.clone() };

@@ -13,7 +13,12 @@ fn after_a_power_cut(settings: &[(&str, &str)], back: &[u32]) -> Cluster {
 }
 
 fn elect(cluster: &mut Cluster, leader: u32, leader_epoch: LeaderEpoch) -> Result<Outcome> {
-    cluster.administer(Command::Elect { partition: cluster.id(), leader: NodeId(leader), leader_epoch })
+    cluster.administer(Command::Elect {
+        partition: cluster.id(),
+        leader: NodeId(leader),
+        leader_epoch,
+        end_offset: Offset(0),
+    })
 }
 
 #[test]

@@ -1,10 +1,15 @@
 //! Scripts for the decisions. Brokers are 1, 2, 3..., and most scripts follow the one partition of topic `t`, whose
 //! replicas are those brokers in that order.
 
+mod apply;
+mod audit;
 mod elections;
+mod erasure;
+mod holds;
 mod isr;
 mod membership;
 mod placement;
 mod script;
 mod settings;
+mod tiering;
 mod topics;

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::time::Duration;
 
 use skidway_model::control::{CleanShutdown, LogEnd, Registration, Report, ReportKind};
-use skidway_model::metadata::{Controller, Metadata, PartitionState, Record};
+use skidway_model::metadata::{Actor, AuditEntry, Controller, Metadata, PartitionState, Record, RemoteLog};
+use skidway_model::retention::Span;
 use skidway_model::settings::SettingMap;
 use skidway_model::{
-    BrokerEpoch, ClusterId, DirectoryId, ErrorCode, IncarnationId, LeaderEpoch, Moment, NodeId, Offset, PartitionId,
-    Result, TopicId,
+    BrokerEpoch, ClusterId, DirectoryId, ErrorCode, IncarnationId, LeaderEpoch, Moment, NodeId, Now, Offset,
+    PartitionId, Result, Timestamp, TopicId,
 };
 
 use crate::{Command, Decider, Draft, Heartbeat, NewTopic, Outcome, SettingsEdit, TICK};
@@ -55,7 +57,7 @@ impl Cluster {
     }
 
     pub fn round<T>(&mut self, inputs: impl FnOnce(&mut Decider, &mut Draft) -> T) -> T {
-        let mut draft = self.decider.draft(self.metadata.clone(), self.now);
+        let mut draft = self.decider.draft(self.metadata.clone(), self.clocks());
         let answer = inputs(&mut self.decider, &mut draft);
         if let Some(change) = draft.finish() {
             let before = self.metadata.clone();
@@ -67,8 +69,13 @@ impl Cluster {
 
     /// A round whose change the quorum does not commit.
     pub fn lost_round<T>(&mut self, inputs: impl FnOnce(&mut Decider, &mut Draft) -> T) -> T {
-        let mut draft = self.decider.draft(self.metadata.clone(), self.now);
+        let mut draft = self.decider.draft(self.metadata.clone(), self.clocks());
         inputs(&mut self.decider, &mut draft)
+    }
+
+    /// The wall clock runs with the other.
+    pub fn clocks(&self) -> Now {
+        Now { moment: self.now, wall: Timestamp(self.now.0 as i64) }
     }
 
     pub fn fail_over(&mut self) {
@@ -165,7 +172,29 @@ impl Cluster {
     }
 
     pub fn administer(&mut self, command: Command) -> Result<Outcome> {
-        self.round(|decider, draft| decider.administer(draft, &command))
+        self.round(|decider, draft| decider.administer(draft, &command, Some(&user())))
+    }
+
+    /// A trim that was checked under no minimum.
+    pub fn trim_of(&self, before: u64) -> Command {
+        let (from, before, leader_epoch) = (Offset(0), Offset(before), LeaderEpoch(0));
+        Command::Trim { partition: self.id(), from, before, leader_epoch, minimum: Duration::ZERO }
+    }
+
+    /// Gives the cluster an object store, and `t` a remote log with that many records.
+    pub fn tier(&mut self, records: u64) {
+        self.administer(Command::AlterCluster(setting(&[("remote.storage.url", "file:///store")]))).unwrap();
+        self.alter(&[("remote.storage.enable", "true")]).unwrap();
+        self.report(1, upload(0, 1, records));
+    }
+
+    /// Fills the audit log faster than commands would.
+    pub fn copy_audit_entry(&mut self, number: u64, copies: usize) {
+        let audit = &mut Arc::make_mut(&mut self.metadata).audit;
+        let entry = AuditEntry::clone(audit.get(number).unwrap());
+        for _ in 0..copies {
+            audit.insert(Arc::new(AuditEntry { number: audit.last_number + 1, ..entry.clone() }));
+        }
     }
 
     pub fn new_topic(&mut self, name: &str) -> NewTopic {
@@ -259,6 +288,29 @@ pub fn log_end(last_epoch: u32, offset: u64) -> ReportKind {
     ReportKind::LogEnd { end, watermark: Offset(0) }
 }
 
+pub fn upload(leader_epoch: u32, revision: u64, records: u64) -> ReportKind {
+    let time = Timestamp(0);
+    let span = Span {
+        base_offset: Offset(0),
+        end_offset: Offset(records),
+        size_bytes: records,
+        records,
+        first_append_time: time,
+        last_append_time: time,
+        retention_time: time,
+    };
+    let log = RemoteLog { revision, manifest: format!("manifest-{revision}"), span, last_epoch: LeaderEpoch(0) };
+    ReportKind::Remote { leader_epoch: LeaderEpoch(leader_epoch), log }
+}
+
+pub fn user() -> Actor {
+    Actor { name: "ada".to_owned(), address: "127.0.0.1:1".to_owned() }
+}
+
+pub fn deletion(name: &str) -> Command {
+    Command::DeleteTopic { name: name.to_owned(), id: None, clearance: None }
+}
+
 pub fn map(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
     pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
@@ -285,7 +337,9 @@ fn check_invariants(before: &Metadata, after: &Metadata) {
             Some(leader) => assert!(state.isr.contains(&leader), "{state:?}"),
             None => assert!(!state.isr.iter().chain(&state.eligible).any(|node| after.is_active(*node)), "{state:?}"),
         }
-        if let Some(old) = before.partition(id).filter(|old| *old != state) {
+        let differs =
+            |old: &&PartitionState| PartitionState { remote: state.remote.clone(), ..(*old).clone() } != *state;
+        if let Some(old) = before.partition(id).filter(differs) {
             assert!(state.partition_epoch > old.partition_epoch, "{old:?} became {state:?}");
             assert_eq!(state.leader_epoch > old.leader_epoch, state.leader != old.leader, "{old:?} became {state:?}");
         }

@@ -6,7 +6,7 @@ use super::script::{Cluster, assert_refused};
 use crate::{Command, NewTopic, Outcome};
 
 fn trim(cluster: &mut Cluster, before: u64) -> Result<Outcome> {
-    cluster.administer(Command::Trim { partition: cluster.id(), before: Offset(before), leader_epoch: LeaderEpoch(0) })
+    cluster.administer(cluster.trim_of(before))
 }
 
 fn pending(cluster: &Cluster) -> Vec<(OrderKind, Vec<u32>)> {
@@ -65,7 +65,8 @@ fn commands_in_one_draft_see_each_other() {
     let mut cluster = Cluster::new(3);
     let commands = ["t", "t", "u"].map(|name| Command::CreateTopic(cluster.new_topic(name)));
     let version = cluster.metadata.version;
-    let created = cluster.round(|decider, draft| commands.map(|command| decider.administer(draft, &command).is_ok()));
+    let created =
+        cluster.round(|decider, draft| commands.map(|command| decider.administer(draft, &command, None).is_ok()));
     assert_eq!((created, cluster.metadata.version), ([true, false, true], version.next()));
     assert_eq!(cluster.leaderships(), [1, 1, 0]);
 }
@@ -74,7 +75,7 @@ fn commands_in_one_draft_see_each_other() {
 fn r17_a_deletion_is_an_order_that_stays_until_every_replica_confirms_it() {
     let mut cluster = Cluster::with_topic(&[]);
     trim(&mut cluster, 5).unwrap();
-    let delete = |id| Command::DeleteTopic { name: "t".into(), id };
+    let delete = |id| Command::DeleteTopic { name: "t".into(), id, clearance: None };
     assert_refused(cluster.administer(delete(Some(TopicId::from_u128(1)))), ErrorCode::UnknownTopic, "with id");
 
     let done = cluster.report_of(ReportKind::OrderDone(OrderId(2)));
@@ -103,7 +104,12 @@ fn trims_do_not_pile_up_for_a_broker_that_is_away() {
 fn r19_a_trim_worked_out_before_an_unclean_election_is_refused() {
     let mut cluster = Cluster::with_topic(&[]);
     cluster.propose(&[1, 2]);
-    let elect = Command::Elect { partition: cluster.id(), leader: NodeId(3), leader_epoch: LeaderEpoch(0) };
+    let elect = Command::Elect {
+        partition: cluster.id(),
+        leader: NodeId(3),
+        leader_epoch: LeaderEpoch(0),
+        end_offset: Offset(0),
+    };
     cluster.administer(elect).unwrap();
     assert_refused(trim(&mut cluster, 5), ErrorCode::InvalidRequest, "unclean election");
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Broker, BrokerState, Controller, Metadata, Order, PartitionState, Topic};
+use super::{AuditEdit, Broker, BrokerState, Controller, Metadata, Order, PartitionState, RemoteLog, Topic};
 use crate::settings::SettingMap;
 use crate::{ClusterId, MetadataVersion, NodeId, OrderId, PartitionId, TopicId};
 
@@ -48,6 +48,11 @@ pub enum Record {
         partition: PartitionId,
         state: PartitionState,
     },
+    /// Leaves the partition epoch alone, so that an upload does not void a proposal for the ISR.
+    Remote {
+        partition: PartitionId,
+        log: RemoteLog,
+    },
     Configured(SettingMap),
     Overrides(SettingMap),
     Order(Order),
@@ -55,6 +60,10 @@ pub enum Record {
         order: OrderId,
         node: NodeId,
     },
+    RemoteOrderDone {
+        order: OrderId,
+    },
+    Audit(AuditEdit),
 }
 
 impl Metadata {
@@ -93,7 +102,7 @@ impl Metadata {
                 }
             }
             Record::TopicCreated(topic) => {
-                self.topic_ids.insert(topic.name.clone(), topic.id);
+                Arc::make_mut(&mut self.topic_ids).insert(topic.name.clone(), topic.id);
                 self.topics.insert(topic.id, Arc::new(topic.clone()));
             }
             Record::TopicSettings { topic, settings } => {
@@ -104,29 +113,53 @@ impl Metadata {
             }
             Record::TopicDeleted { topic } => {
                 if let Some(deleted) = self.topics.remove(topic) {
-                    self.topic_ids.remove(&deleted.name);
+                    Arc::make_mut(&mut self.topic_ids).remove(&deleted.name);
                 }
-                self.orders.retain(|_, order| order.partition.topic != *topic);
+                let orders = self.orders.values().filter(|order| order.partition.topic == *topic);
+                for id in orders.map(|order| order.id).collect::<Vec<_>>() {
+                    self.drop_order(id);
+                }
             }
             Record::Partition { partition, state } => self.edit_topic(partition.topic, |topic| {
                 if let Some(slot) = topic.partitions.get_mut(partition.index as usize) {
                     slot.clone_from(state);
                 }
             }),
+            Record::Remote { partition, log } => self.edit_topic(partition.topic, |topic| {
+                if let Some(state) = topic.partitions.get_mut(partition.index as usize) {
+                    state.remote = Some(log.clone());
+                }
+            }),
             Record::Configured(settings) => self.configured.clone_from(settings),
             Record::Overrides(settings) => self.overrides.clone_from(settings),
             Record::Order(order) => {
                 self.last_order = self.last_order.max(order.id);
-                self.orders.insert(order.id, order.clone());
+                Arc::make_mut(&mut self.orders).insert(order.id, order.clone());
             }
-            Record::OrderDone { order: id, node } => {
-                if let Some(order) = self.orders.get_mut(id) {
-                    order.pending.remove(node);
-                    if order.pending.is_empty() {
-                        self.orders.remove(id);
-                    }
-                }
-            }
+            Record::OrderDone { order, node } => self.edit_order(*order, |order| {
+                order.pending.remove(node);
+            }),
+            Record::RemoteOrderDone { order } => self.edit_order(*order, |order| order.remote_pending = false),
+            Record::Audit(edit) => self.audit.replay(edit),
+        }
+    }
+
+    fn edit_order(&mut self, id: OrderId, edit: impl FnOnce(&mut Order)) {
+        let Some(order) = Arc::make_mut(&mut self.orders).get_mut(&id) else { return };
+        edit(order);
+        if order.pending.is_empty() && !order.remote_pending {
+            self.drop_order(id);
+        }
+    }
+
+    fn drop_order(&mut self, id: OrderId) {
+        let Some(number) = Arc::make_mut(&mut self.orders).remove(&id).and_then(|order| order.erasure_number()) else {
+            return;
+        };
+        // An erasure's orders have consecutive ids, so any that remain are the neighbours of this one.
+        let neighbours = [self.orders.range(..id).next_back(), self.orders.range(id..).next()];
+        if !neighbours.into_iter().flatten().any(|(_, order)| order.erasure_number() == Some(number)) {
+            self.spent_digests += 1;
         }
     }
 

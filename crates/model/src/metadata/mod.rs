@@ -4,11 +4,13 @@
 //! [`Metadata::apply`]. Nothing else alters the metadata. These types are also a stored format (see [`encode`]): a
 //! field may be added with `#[serde(default)]`, but never renamed.
 
+mod audit;
 mod change;
 mod encoding;
 mod erasure;
 mod node;
 mod order;
+mod receipts;
 mod remote;
 mod topic;
 
@@ -17,11 +19,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use audit::{Actor, Audit, AuditEdit, AuditEntry, AuditList, Event, SettingChange, Subject};
 pub use change::{Change, Record};
 pub use encoding::{DecodeError, FORMAT_VERSION, decode, encode};
 pub use erasure::{Erasure, KeyDigest};
 pub use node::{Broker, BrokerState, Controller};
 pub use order::{Order, OrderKind};
+pub use receipts::{Confirmation, PartitionReceipts, Receipt, Receipts};
 pub use remote::RemoteLog;
 pub use topic::{PartitionState, Topic};
 
@@ -31,7 +35,7 @@ use crate::{
     check_topic_name,
 };
 
-/// Everything that the controllers have decided, as of one version. Clones share their topics.
+/// Everything that the controllers have decided, as of one version. Clones share whatever can be large.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     pub version: MetadataVersion,
@@ -40,15 +44,19 @@ pub struct Metadata {
     pub controllers: BTreeMap<NodeId, Controller>,
     pub brokers: BTreeMap<NodeId, Broker>,
     pub topics: BTreeMap<TopicId, Arc<Topic>>,
-    pub topic_ids: BTreeMap<String, TopicId>,
+    pub topic_ids: Arc<BTreeMap<String, TopicId>>,
     /// The cluster-wide settings on which a majority of the controllers' configurations agree.
     pub configured: SettingMap,
     /// The settings made with `cluster config set`, which win over `configured`.
     pub overrides: SettingMap,
-    /// The orders that some replica has yet to confirm.
-    pub orders: BTreeMap<OrderId, Order>,
+    /// The orders that some replica, or the object store, has yet to confirm.
+    pub orders: Arc<BTreeMap<OrderId, Order>>,
     pub last_order: OrderId,
     pub last_broker_epoch: BrokerEpoch,
+    pub audit: Audit,
+    /// How many erasures have lost their last order. Whenever it rises, each controller purges its files of the past,
+    /// where the hash of the key still is.
+    pub spent_digests: u64,
 }
 
 impl Metadata {

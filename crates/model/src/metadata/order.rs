@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Erasure;
 use crate::{NodeId, Offset, OrderId, PartitionId};
 
-/// Stays in the metadata until every replica has confirmed it, however long one is away.
+/// Stays in the metadata until every replica and the object store have confirmed it, however long one is away.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
     pub id: OrderId,
@@ -18,6 +18,16 @@ pub struct Order {
     /// The partition may have objects in the store, and nobody has confirmed the order for those.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub remote_pending: bool,
+}
+
+impl Order {
+    /// The erasure that it is a part of, if it is.
+    pub fn erasure_number(&self) -> Option<u64> {
+        match self.kind {
+            OrderKind::Erase(erasure) => Some(erasure.number),
+            OrderKind::Trim { .. } | OrderKind::Delete => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -63,14 +63,27 @@ impl Applied {
 
     /// Replaces whatever database there is with one that holds `state`.
     pub fn create(dir: &Path, owner: Member, state: Snapshot) -> Outcome<Self> {
-        OsDisk.remove(&dir.join(SEAL))?;
-        match fs::remove_dir_all(dir.join(DATABASE)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-            _ => {}
-        }
+        Self::remove(dir)?;
         let mut applied = Self { dir: dir.to_owned(), owner, database: open(dir)?, held: super::empty_state() };
         applied.advance(state)?;
         Ok(applied)
+    }
+
+    pub fn remove(dir: &Path) -> Outcome<()> {
+        OsDisk.remove(&dir.join(SEAL))?;
+        match fs::remove_dir_all(dir.join(DATABASE)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves to new files. The old ones keep removed rows until sled happens to reuse their pages.
+    pub fn rewrite(self) -> Outcome<Self> {
+        let Self { dir, owner, database, held } = self;
+        // Nothing must be left for sled's threads to write once the directory is another's.
+        database.flush()?;
+        drop(database);
+        Self::create(&dir, owner, held)
     }
 
     pub fn held(&self) -> &Snapshot {

@@ -82,8 +82,18 @@ impl Log {
     }
 
     async fn write_durably(&self, event: Event) -> io::Result<()> {
-        let (done, outcome) = oneshot::channel();
         self.queue(Job::Append(vec![event]))?;
+        self.sync().await
+    }
+
+    /// The last entry that has been cut. The file follows by the next [`Self::sync`].
+    pub fn purged(&self) -> Option<Position> {
+        self.state.lock().purged
+    }
+
+    /// Returns once all that is queued is durable.
+    pub async fn sync(&self) -> io::Result<()> {
+        let (done, outcome) = oneshot::channel();
         self.queue(Job::Sync(Box::new(|result| drop(done.send(result)))))?;
         outcome.await.map_err(|_| closed())?
     }

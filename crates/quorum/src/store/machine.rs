@@ -1,6 +1,7 @@
 //! The state machine: applies committed changes to the metadata and publishes the result.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use skidway_model::metadata::{Change, Metadata, decode};
 use tokio::sync::{broadcast, watch};
 
-use super::applied::Applied;
+use super::applied::{Applied, Outcome};
 use super::snapshot::{Snapshots, Unsaved};
 use crate::failure::{Failure, blocking};
 use crate::types::{Entry, Position, Progress, Snapshot, Types};
@@ -29,6 +30,7 @@ pub struct Outlet {
     pub metadata: watch::Sender<Arc<Metadata>>,
     pub changes: broadcast::Sender<Arc<Change>>,
     bytes_since_snapshot: AtomicUsize,
+    snapshots: Arc<Snapshots>,
     /// `None` once it is closed or given up. Only blocking threads lock it.
     applied: Mutex<Option<Applied>>,
 }
@@ -36,6 +38,24 @@ pub struct Outlet {
 impl Outlet {
     pub fn needs_snapshot(&self) -> bool {
         self.bytes_since_snapshot.load(Ordering::Relaxed) >= SNAPSHOT_EVERY_BYTES
+    }
+
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        self.snapshots.current()
+    }
+
+    /// Blocks. Leaves sled's files in `dir` with nothing from before that many digests were spent.
+    pub fn rewrite_applied(&self, dir: &Path, spent_digests: u64) -> Outcome<()> {
+        let mut applied = self.applied.lock();
+        // One that is behind is about to be advanced, and would keep the hash in its pages.
+        if applied.as_ref().is_some_and(|applied| applied.held().snapshot.spent_digests < spent_digests) {
+            return Err("the applied metadata is still being stored".into());
+        }
+        match applied.take() {
+            Some(old) => *applied = Some(old.rewrite()?),
+            None => Applied::remove(dir)?,
+        }
+        Ok(())
     }
 
     /// Blocks.
@@ -56,7 +76,6 @@ impl Outlet {
 
 pub struct Machine {
     state: Snapshot,
-    snapshots: Arc<Snapshots>,
     outlet: Arc<Outlet>,
     failure: Failure,
 }
@@ -67,9 +86,10 @@ impl Machine {
             metadata: watch::Sender::new(state.snapshot.clone()),
             changes: broadcast::Sender::new(CHANGES_KEPT),
             bytes_since_snapshot: AtomicUsize::new(0),
+            snapshots: Arc::new(snapshots),
             applied: Mutex::new(applied),
         };
-        Self { state, snapshots: Arc::new(snapshots), outlet: Arc::new(outlet), failure }
+        Self { state, outlet: Arc::new(outlet), failure }
     }
 
     pub fn outlet(&self) -> Arc<Outlet> {
@@ -90,7 +110,7 @@ impl Machine {
 
     fn unsaved(&self, snapshot: Snapshot) -> Unsaved {
         self.outlet.bytes_since_snapshot.store(0, Ordering::Relaxed);
-        Unsaved { snapshot, snapshots: self.snapshots.clone(), failure: self.failure.clone() }
+        Unsaved { snapshot, snapshots: self.outlet.snapshots.clone(), failure: self.failure.clone() }
     }
 }
 
@@ -163,6 +183,6 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        Ok(self.snapshots.current())
+        Ok(self.outlet.snapshot())
     }
 }

@@ -5,6 +5,7 @@
 //! quorum of one has nobody to learn from, so it refuses to start instead.
 
 mod applied;
+pub mod leftovers;
 mod log;
 mod log_file;
 mod log_state;
@@ -19,7 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use skidway_model::NodeId;
-use skidway_storage::{DataDir, Disk, OsDisk, Result, StorageError, if_present};
+use skidway_storage::{DataDir, OsDisk, Result, StorageError};
 
 use self::applied::Applied;
 pub use self::log::Log;
@@ -29,8 +30,6 @@ pub use self::machine::{Machine, Outlet};
 use self::snapshot::Snapshots;
 use crate::failure::{Failure, storage_error};
 use crate::types::{Member, Progress, Snapshot};
-
-const SET_ASIDE_SUFFIX: &str = ".damaged";
 
 pub struct Store {
     pub member: Member,
@@ -61,7 +60,7 @@ impl Store {
             }
             Err(damage) if damage.is_damage() => {
                 tracing::warn!("{damage}; this controller has no vote until the others have rebuilt its state");
-                set_aside(&dir).map(|()| fresh(data_dir, &dir))
+                leftovers::set_aside(&dir).map(|()| fresh(data_dir, &dir))
             }
             other => other,
         };
@@ -136,15 +135,6 @@ fn usable_applied(dir: &Path, log: &LogState, snapshot: Option<&Snapshot>) -> Op
 fn fresh(data_dir: &DataDir, dir: &Path) -> Recovered {
     let member = Member::fresh(data_dir.node(), data_dir.directory());
     Recovered { log: LogState::new(member), snapshots: Snapshots::new(dir, None), applied: None }
-}
-
-/// Keeps the files for an operator. They are durably out of the way before a new log exists to be paired with them.
-fn set_aside(dir: &Path) -> Result<()> {
-    for name in [log_file::NAME, snapshot::NAME] {
-        if_present(OsDisk.rename(&dir.join(name), &dir.join(format!("{name}{SET_ASIDE_SUFFIX}"))))?;
-        OsDisk.sync_dir(dir)?;
-    }
-    Ok(())
 }
 
 fn empty_state() -> Snapshot {

@@ -1,4 +1,5 @@
-//! The metadata as sled's keys and values: one row for each broker, topic, partition and order, and one for the rest.
+//! The metadata as sled's keys and values: one row for each broker, topic, partition, order and audit entry, and one
+//! for the rest.
 //!
 //! The rows to write are found by comparing two versions, not by reading the records, so a new kind of record or a new
 //! field needs no change here.
@@ -8,7 +9,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use skidway_model::TopicId;
-use skidway_model::metadata::{Broker, Metadata, Order, PartitionState, Topic, decode, encode};
+use skidway_model::metadata::{Audit, Broker, Metadata, Order, PartitionState, Topic, decode, encode};
 
 // A topic's row sorts before those of its partitions, which sort by index.
 const REST: u8 = 0;
@@ -16,6 +17,7 @@ const BROKER: u8 = 1;
 const TOPIC: u8 = 2;
 const PARTITION: u8 = 3;
 const ORDER: u8 = 4;
+const AUDIT: u8 = 5;
 
 /// A key, and its new value or `None` to remove it.
 pub type Edit = (Vec<u8>, Option<Vec<u8>>);
@@ -26,8 +28,15 @@ pub fn edits(old: &Metadata, new: &Metadata) -> Vec<Edit> {
     for (id, _, broker) in differences(&old.brokers, &new.brokers) {
         edits.push(edit(BROKER, &id.0.to_be_bytes(), broker));
     }
-    for (id, _, order) in differences(&old.orders, &new.orders) {
-        edits.push(edit(ORDER, &id.0.to_be_bytes(), order));
+    if !Arc::ptr_eq(&old.orders, &new.orders) {
+        edits.extend(
+            differences(&old.orders, &new.orders).map(|(id, _, order)| edit(ORDER, &id.0.to_be_bytes(), order)),
+        );
+    }
+    let lists = old.audit.lists().into_iter().zip(new.audit.lists()).filter(|(old, new)| !Arc::ptr_eq(old, new));
+    for (number, ..) in lists.flat_map(|(old, new)| differences(old, new)) {
+        // An erasure that leaves one list may have entered another.
+        edits.push(edit(AUDIT, &number.to_be_bytes(), new.audit.get(*number)));
     }
     // Comparing two `Arc`s of one topic compares only their addresses.
     for (id, before, after) in differences(&old.topics, &new.topics) {
@@ -54,7 +63,7 @@ pub fn add(metadata: &mut Metadata, key: &[u8], value: &[u8]) -> Option<()> {
         }
         (&TOPIC, _) => {
             let topic: Topic = decode(value).ok()?;
-            metadata.topic_ids.insert(topic.name.clone(), topic.id);
+            Arc::make_mut(&mut metadata.topic_ids).insert(topic.name.clone(), topic.id);
             metadata.topics.insert(topic.id, Arc::new(topic));
         }
         (&PARTITION, id) => {
@@ -63,8 +72,9 @@ pub fn add(metadata: &mut Metadata, key: &[u8], value: &[u8]) -> Option<()> {
         }
         (&ORDER, _) => {
             let order: Order = decode(value).ok()?;
-            metadata.orders.insert(order.id, order);
+            Arc::make_mut(&mut metadata.orders).insert(order.id, order);
         }
+        (&AUDIT, _) => metadata.audit.insert(decode(value).ok()?),
         _ => return None,
     }
     Some(())
@@ -75,12 +85,18 @@ fn edit<T: Serialize>(kind: u8, id: &[u8], value: Option<&T>) -> Edit {
 }
 
 fn rest_of(metadata: &Metadata) -> Metadata {
-    let mut rest = metadata.clone();
-    rest.brokers.clear();
-    rest.topics.clear();
-    rest.topic_ids.clear();
-    rest.orders.clear();
-    rest
+    let (changes, open_erasures, removals) = Default::default();
+    Metadata {
+        brokers: BTreeMap::new(),
+        topics: BTreeMap::new(),
+        topic_ids: Arc::default(),
+        orders: Arc::default(),
+        audit: Audit { changes, open_erasures, removals, ..metadata.audit },
+        controllers: metadata.controllers.clone(),
+        configured: metadata.configured.clone(),
+        overrides: metadata.overrides.clone(),
+        ..*metadata
+    }
 }
 
 fn head_of(topic: &Arc<Topic>) -> Topic {

@@ -2,5 +2,6 @@
 
 mod cluster;
 mod identity;
+mod purge;
 mod replication;
 mod restart;

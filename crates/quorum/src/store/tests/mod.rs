@@ -5,6 +5,7 @@ mod suite;
 use openraft::EntryPayload;
 use skidway_model::metadata::{self, Change, PartitionState, Record, Topic};
 use skidway_model::{DirectoryId, MetadataVersion, NodeId, TopicId};
+use skidway_storage::Disk;
 use tempfile::TempDir;
 use uuid::Uuid;
 
@@ -44,6 +45,12 @@ fn entry(index: u64) -> Entry {
 fn a_change_writes_only_the_rows_that_it_touches() {
     let mut old = metadata::Metadata::default();
     (0..3).for_each(|number| old.replay(&Record::TopicCreated(topic(number, 300))));
+    let entry = |number| {
+        let event = metadata::Event::TopicDeleted { partitions: 1 };
+        let entry = metadata::AuditEntry { number, time: Default::default(), actor: None, topic: None, event };
+        Record::Audit(metadata::AuditEdit::Entry(entry))
+    };
+    (1..100).for_each(|number| old.replay(&entry(number)));
     let edits_of = |record: Record| {
         let mut new = old.clone();
         new.replay(&record);
@@ -52,6 +59,7 @@ fn a_change_writes_only_the_rows_that_it_touches() {
     let (partition, state) = old.partitions().nth(400).unwrap();
     let moved = Record::Partition { partition, state: PartitionState { leader: Some(NodeId(2)), ..state.clone() } };
     assert_eq!(edits_of(moved).len(), 2);
+    assert_eq!(edits_of(entry(100)).len(), 2);
     let deletions = edits_of(Record::TopicDeleted { topic: partition.topic });
     assert_eq!(deletions.iter().filter(|(_, value)| value.is_none()).count(), 301);
 

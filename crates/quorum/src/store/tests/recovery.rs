@@ -131,7 +131,7 @@ async fn r17_a_member_that_has_lost_state_is_over_and_a_sole_one_refuses_to_star
         let mut store = open(&data_dir);
         assert_ne!(store.member, member);
         assert_eq!((version(&store), store.log.get_log_state().await.unwrap().last_log_id), (0, None));
-        assert!(OsDisk.list(&dir).unwrap().iter().any(|file| file.name.ends_with(SET_ASIDE_SUFFIX)));
+        assert!(OsDisk.list(&dir).unwrap().iter().any(|file| file.name.ends_with(".damaged")));
     }
 }
 
