@@ -1,0 +1,7 @@
+//! The coordinator against a model of its log and of its members' brokers.
+
+mod assignment;
+mod offsets;
+mod ownership;
+mod random;
+mod world;
