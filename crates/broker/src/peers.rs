@@ -21,6 +21,10 @@ pub struct PeerLink {
 }
 
 impl PeerLink {
+    pub fn channel(&self) -> Channel {
+        self.channel.clone()
+    }
+
     pub fn client(&self) -> ForwardServiceClient<Channel> {
         ForwardServiceClient::new(self.channel.clone()).max_decoding_message_size(transport::MAX_MESSAGE_BYTES)
     }

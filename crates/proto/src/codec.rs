@@ -55,25 +55,33 @@ impl<U: Message + Default + 'static> tonic::codec::Decoder for Decoder<U> {
 
 /// The numbers of the fields that lead to a request's nested lists. Requests with a small limit on their size, and
 /// messages from other nodes, need no count.
-fn list_path<U: 'static>() -> Option<&'static [u32]> {
-    let paths: [(TypeId, &[u32]); 4] = [
+fn list_paths<U: 'static>() -> impl Iterator<Item = &'static [u32]> {
+    let paths: [(TypeId, &[u32]); 8] = [
         (TypeId::of::<v1::ProduceRequest>(), &[3, 3]),
         (TypeId::of::<v1::ProduceStreamRequest>(), &[2, 3, 3]),
         (TypeId::of::<v1::ConsumeRequest>(), &[2]),
         (TypeId::of::<v1::ListOffsetsRequest>(), &[4]),
+        (TypeId::of::<v1::SubscribeRequest>(), &[1, 2]),
+        (TypeId::of::<v1::SubscribeRequest>(), &[3, 2]),
+        (TypeId::of::<v1::CommitOffsetsRequest>(), &[2]),
+        (TypeId::of::<v1::GetCommittedOffsetsRequest>(), &[2]),
     ];
-    paths.into_iter().find(|(id, _)| *id == TypeId::of::<U>()).map(|(_, path)| path)
+    paths.into_iter().filter(|(id, _)| *id == TypeId::of::<U>()).map(|(_, path)| path)
 }
 
 fn check_entries<U: 'static>(message: &[u8]) -> Result<(), Error> {
-    let Some(path) = list_path::<U>() else { return Ok(()) };
+    list_paths::<U>().try_for_each(|path| check_list(message, path))
+}
+
+fn check_list(message: &[u8], path: &[u32]) -> Result<(), Error> {
     // Only the way down to a stream's request is no entry.
     let mut room = MAX_ENTRIES + path.len().saturating_sub(2);
     let (code, message) = match count(message, path, &mut room) {
         Ok(()) => return Ok(()),
         Err(Stop::Malformed) => (ErrorCode::InvalidRequest, "the request is not valid protobuf".to_owned()),
         Err(Stop::TooMany) => {
-            let message = format!("the request has over {MAX_ENTRIES} records, headers or partitions; split it");
+            let message =
+                format!("the request has over {MAX_ENTRIES} records, headers, topics or partitions; split it");
             (ErrorCode::LimitReached, message)
         }
     };
@@ -129,6 +137,16 @@ mod tests {
         ] {
             assert_eq!(check(&request), verdict);
             assert_eq!(check(&v1::ProduceStreamRequest { id: 7, request: Some(request) }), verdict);
+        }
+    }
+
+    #[test]
+    fn both_lists_of_a_member_are_counted() {
+        use v1::subscribe_request::Request;
+        let join = v1::Join { topics: vec![String::new(); MAX_ENTRIES], ..Default::default() };
+        let commit = v1::Commit { id: 1, offsets: vec![v1::GroupOffset::default(); MAX_ENTRIES] };
+        for request in [Request::Join(join), Request::Commit(commit)] {
+            assert_eq!(check(&v1::SubscribeRequest { request: Some(request) }), Some(ErrorCode::LimitReached));
         }
     }
 

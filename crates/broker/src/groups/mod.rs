@@ -1,41 +1,55 @@
-//! Consumer groups.
+//! Consumer groups. The rules are in `skidway-group`; this drives them, and stands in for the members.
+//!
+//! - `topic` creates the offsets topic, and finds a group's coordinator: the leader of the group's partition in it;
+//! - `leadership` loads each such partition that this broker leads into a `shard`, and writes for it;
+//! - `member` runs one `Subscribe` stream: it holds the place in the group, reads the partitions, and commits;
+//! - `service` is the public gRPC service, `admin` the calls for operators, and `local` those for the Kafka listener;
+//! - `consult` and `relay` take them to a coordinator on another broker;
+//! - `lag` compares offsets with their partitions, for `admin`, `metrics` and `warnings`.
+
+mod admin;
+mod consult;
+mod lag;
+mod leadership;
+mod local;
+mod member;
+mod metrics;
+mod relay;
+mod service;
+mod shard;
+mod topic;
+mod warnings;
 
 use std::sync::Arc;
 
-use prometheus_client::registry::Registry;
-use skidway_model::{Error, ErrorCode, Result};
-use skidway_proto::v1;
+use tokio::sync::{Mutex, watch};
 use tonic::service::RoutesBuilder;
+
+pub use admin::{delete, describe, list, seek};
+pub use local::{classic, commit, committed, coordinator, delete_offsets, describe_here, list_here};
+pub use metrics::register_metrics;
+pub use warnings::retention_warnings;
 
 use crate::node::Node;
 
 #[derive(Default)]
-pub struct Groups {}
-
-pub fn start(_: &Arc<Node>) {}
-
-pub fn add_cluster_routes(_: &Arc<Node>, _: &mut RoutesBuilder) {}
-
-pub fn register_metrics(_: &Arc<Node>, _: &mut Registry) {}
-
-pub fn add_client_routes(_: &Arc<Node>, _: &mut RoutesBuilder) {}
-
-pub async fn list(_: &Arc<Node>, _: v1::ListGroupsRequest) -> Result<v1::ListGroupsResponse> {
-    Err(unserved())
+pub struct Groups {
+    shards: watch::Sender<shard::Shards>,
+    /// Held while the offsets topic is asked for, so that a crowd of first users asks once.
+    creating: Mutex<()>,
+    streams: Arc<member::Streams>,
+    metrics: metrics::Metrics,
 }
 
-pub async fn describe(_: &Arc<Node>, _: v1::DescribeGroupRequest) -> Result<v1::DescribeGroupResponse> {
-    Err(unserved())
+pub fn start(node: &Arc<Node>) {
+    node.spawn(leadership::supervise(Arc::clone(node)));
+    node.spawn(metrics::watch_ends(Arc::clone(node)));
 }
 
-pub async fn seek(_: &Arc<Node>, _: v1::SeekGroupRequest) -> Result<v1::SeekGroupResponse> {
-    Err(unserved())
+pub fn add_cluster_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {
+    routes.add_service(relay::service(node));
 }
 
-pub async fn delete(_: &Arc<Node>, _: v1::DeleteGroupRequest) -> Result<v1::DeleteGroupResponse> {
-    Err(unserved())
-}
-
-fn unserved() -> Error {
-    Error::new(ErrorCode::InvalidRequest, "this broker does not serve groups")
+pub fn add_client_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {
+    routes.add_service(service::service(node));
 }

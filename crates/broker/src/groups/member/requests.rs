@@ -1,0 +1,130 @@
+//! What a member says after its Join.
+
+use std::collections::BTreeSet;
+
+use skidway_group::{GroupOffset, MAX_COMMIT_OFFSETS, Position};
+use skidway_model::{Error, ErrorCode, PartitionId, Result};
+use skidway_proto::v1;
+use skidway_proto::v1::subscribe_request::Request;
+
+use super::errands::{Errand, Purpose};
+use super::outlet::Meaning;
+use super::{Session, fenced};
+use crate::api::invalid;
+use crate::groups::service::{parse_offset, show_offset};
+
+impl Session {
+    /// An error ends the stream.
+    pub(super) fn on_request(&mut self, request: v1::SubscribeRequest) -> Result<()> {
+        match request.request {
+            Some(Request::Progress(progress)) => self.on_progress(progress)?,
+            Some(Request::Commit(commit)) => self.on_commit(commit),
+            Some(Request::Release(release)) => {
+                let partitions = self.outlet.take_revoked(release.sequence);
+                self.give_up(partitions);
+            }
+            Some(Request::Join(_)) => return Err(invalid("a stream takes one Join; open another for another member")),
+            None => return Err(invalid("the message is empty, or of a kind that this broker does not know")),
+        }
+        Ok(())
+    }
+
+    /// Lets partitions go, after every commit that has been asked for so far.
+    pub(super) fn give_up(&mut self, partitions: Vec<PartitionId>) {
+        if partitions.is_empty() {
+            return;
+        }
+        let gone: BTreeSet<_> = partitions.iter().collect();
+        self.outlet.disown(|id| gone.contains(id));
+        for id in gone {
+            self.reading.tenures.remove(id);
+            self.handled.remove(id);
+        }
+        self.errands.push(Errand::Release(partitions));
+    }
+
+    /// A commit has failed, so the next Progress that commits is to cover this again.
+    pub(super) fn reopen(&mut self, id: PartitionId, position: Position) {
+        let tenure = self.reading.tenures.get_mut(&id);
+        if tenure.and_then(|tenure| tenure.committed.take_if(|last| *last == position.offset)).is_some() {
+            self.handled.entry(id).or_insert(position);
+        }
+    }
+
+    fn on_progress(&mut self, progress: v1::Progress) -> Result<()> {
+        let (mut revoked, mut forfeited) = (Vec::new(), false);
+        for meaning in self.outlet.pass(progress.sequence)? {
+            match meaning {
+                Meaning::Nothing => {}
+                Meaning::Handled(id, position) => _ = self.handled.insert(id, position),
+                Meaning::Rewound(id, position) => {
+                    self.reading.tenures.entry(id).and_modify(|tenure| tenure.committed = None);
+                    self.handled.insert(id, position);
+                }
+                Meaning::Forfeited => forfeited = true,
+                Meaning::GivesUp(partitions) => revoked.extend(partitions),
+            }
+        }
+        if progress.commit {
+            self.commit_handled(progress.sequence, forfeited);
+        }
+        self.give_up(revoked);
+        if self.doom.as_ref().is_some_and(|(sequence, _)| *sequence <= progress.sequence) {
+            self.close(Ok(()));
+        }
+        Ok(())
+    }
+
+    fn commit_handled(&mut self, id: u64, forfeited: bool) {
+        let (mut covered, mut offsets) = (Vec::new(), Vec::new());
+        for (partition, position) in std::mem::take(&mut self.handled) {
+            // A Commit may have gone further already.
+            let tenure = self.reading.tenures.get_mut(&partition);
+            let Some(tenure) = tenure.filter(|tenure| tenure.committed < Some(position.offset)) else { continue };
+            tenure.committed = Some(position.offset);
+            offsets.push(show_offset(GroupOffset::new(&tenure.topic, partition.index, position.clone())));
+            covered.push((partition, position));
+        }
+        if !covered.is_empty() {
+            self.errands.push(Errand::Commit(covered.clone(), Purpose::Answer { id, offsets, covered }));
+        } else if forfeited {
+            let error = fenced("the member has lost the partitions of those records; nothing was committed");
+            self.errands.push(Errand::Refuse(Purpose::Answer { id, offsets, covered }, error));
+        }
+    }
+
+    fn on_commit(&mut self, commit: v1::Commit) {
+        let positions = self.resolve(&commit.offsets);
+        let purpose = Purpose::Answer { id: commit.id, offsets: commit.offsets, covered: Vec::new() };
+        match positions {
+            Ok(positions) => {
+                for (id, position) in &positions {
+                    self.reading.tenures.entry(*id).and_modify(|tenure| tenure.committed = Some(position.offset));
+                }
+                self.errands.push(Errand::Commit(positions, purpose));
+            }
+            Err(error) => self.errands.push(Errand::Refuse(purpose, error)),
+        }
+    }
+
+    /// Commits travel merged, so one that the coordinator would refuse must not spoil the others.
+    fn resolve(&self, offsets: &[v1::GroupOffset]) -> Result<Vec<(PartitionId, Position)>> {
+        if offsets.len() > MAX_COMMIT_OFFSETS {
+            let message = format!("the commit has over {MAX_COMMIT_OFFSETS} offsets; split it");
+            return Err(Error::new(ErrorCode::LimitReached, message));
+        }
+        let metadata = self.node.metadata()?;
+        let resolve = |wire: &v1::GroupOffset| {
+            let mut offset = parse_offset(wire.clone())?;
+            let GroupOffset { topic, partition: index, .. } = &offset;
+            let id = metadata.topic_ids.get(topic).map(|&topic| PartitionId { topic, index: *index });
+            let tenure = id.and_then(|id| self.reading.tenures.get(&id)).filter(|tenure| tenure.announced);
+            let tenure = tenure
+                .ok_or_else(|| fenced(format!("the member does not own {topic}/{index}; nothing was committed")))?;
+            // No leader would serve a reader who claims to have seen an epoch that has not begun.
+            offset.last_epoch.take_if(|epoch| *epoch > self.reading.latest_epoch(tenure));
+            Ok((tenure.cursor.target.id, offset.position()))
+        };
+        offsets.iter().map(resolve).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Groups that have lost unread records to retention, or are about to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skidway_model::Result;
+use skidway_model::settings::{Minimum, TopicSettings};
+use skidway_proto::v1;
+
+use super::{consult, lag};
+use crate::api::describe;
+use crate::node::Node;
+
+/// A group is warned of once its unread records have used this much of a limit.
+const NEAR: f64 = 0.8;
+
+/// One finding for each group, topic and kind, about the first partition that it applies to.
+pub async fn retention_warnings(node: &Arc<Node>) -> Vec<v1::Finding> {
+    survey(node).await.unwrap_or_else(|error| {
+        let message = format!("the groups could not be checked for unread records: {error}");
+        vec![v1::Finding { kind: "groups_unchecked".to_owned(), message, ..Default::default() }]
+    })
+}
+
+async fn survey(node: &Node) -> Result<Vec<v1::Finding>> {
+    let groups = consult::views(node).await?;
+    let places = lag::measure(node, &groups).await?;
+    let metadata = node.metadata()?;
+    let mut sizes = BTreeMap::new();
+    let mut found: BTreeMap<_, (u32, String, usize)> = BTreeMap::new();
+    for (group, places) in groups.iter().zip(&places) {
+        for (id, place) in places {
+            let Some(topic) = metadata.topics.get(&id.topic) else { continue };
+            let settings = metadata.topic_settings(topic);
+            if settings.retention_bytes.is_some() && place.lag_records() > 0 && !sizes.contains_key(&id.topic) {
+                sizes.insert(id.topic, describe::topic(node, &topic.name).await.unwrap_or_default().partitions);
+            }
+            let local = sizes.get(&id.topic).and_then(|partitions| partitions.get(id.index as usize));
+            let remote = metadata.partition(*id).and_then(|state| state.remote.as_ref());
+            // The two overlap, so the larger is the safer guess.
+            let size_bytes =
+                local.map_or(0, |local| local.size_bytes()).max(remote.map_or(0, |log| log.span.size_bytes));
+            if let Some((kind, danger)) = judge(place, &settings, size_bytes) {
+                found.entry((&group.name, &place.topic, kind)).or_insert((id.index, danger, 0)).2 += 1;
+            }
+        }
+    }
+    let findings = found.into_iter().map(|((group, topic, kind), (partition, danger, count))| {
+        let others = if count > 1 { format!(" (one of {count} such partitions)") } else { String::new() };
+        v1::Finding {
+            kind: kind.to_owned(),
+            message: format!("in {topic}/{partition}{others}, group {group:?} {danger}; see `skidway group describe`"),
+            topic: topic.clone(),
+            partition: Some(partition),
+            ..Default::default()
+        }
+    });
+    Ok(findings.collect())
+}
+
+/// The kind of finding, and what is wrong.
+fn judge(place: &v1::GroupPartition, settings: &TopicSettings, size_bytes: u64) -> Option<(&'static str, String)> {
+    if place.missed_records() > 0 {
+        return Some(("group_lost_records", format!("has missed {} offsets, deleted unread", place.missed_records())));
+    }
+    let lag = place.lag_records.filter(|lag| *lag > 0)?;
+    let age = Duration::from_millis(place.lag_ms());
+    let is_near = |limit: &Duration| age.as_secs_f64() >= NEAR * limit.as_secs_f64();
+    match settings.minimum {
+        Minimum::Forever => return None,
+        Minimum::For(minimum) if !is_near(&minimum) => return None,
+        _ => {}
+    }
+    // The records' sizes are taken to be alike.
+    let unread_bytes = size_bytes as f64 * lag as f64 / (place.high_watermark() - place.start_offset()) as f64;
+    let limit = if let Some(ceiling) = settings.ceiling().filter(is_near) {
+        format!("the oldest is {} s old, and retention.max.ms is {} s", age.as_secs(), ceiling.as_secs())
+    } else if let Some(retention) = settings.retention.filter(is_near) {
+        format!("the oldest is {} s old, and retention.ms is {} s", age.as_secs(), retention.as_secs())
+    } else {
+        let limit = settings.retention_bytes.filter(|limit| unread_bytes >= NEAR * *limit as f64)?;
+        format!("they take about {unread_bytes:.0} bytes, and retention.bytes is {limit}")
+    };
+    Some(("group_near_retention", format!("is about to lose some of {lag} unread records: {limit}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_limit_warns_when_it_is_near_unless_a_minimum_holds_the_records() {
+        let place = v1::GroupPartition {
+            start_offset: Some(0),
+            high_watermark: Some(100),
+            lag_records: Some(50),
+            lag_ms: Some(90_000),
+            ..Default::default()
+        };
+        let (calm, near) = (TopicSettings::default(), Some(Duration::from_secs(100)));
+        let by_size = TopicSettings { retention_bytes: Some(600), ..calm.clone() };
+        for (settings, cause) in [
+            (calm.clone(), None),
+            (TopicSettings { retention: near, ..calm.clone() }, Some("retention.ms")),
+            (TopicSettings { maximum: near, ..calm.clone() }, Some("retention.max.ms")),
+            (TopicSettings { retention_bytes: Some(1000), ..calm.clone() }, None),
+            (by_size.clone(), Some("retention.bytes")),
+            (TopicSettings { minimum: Minimum::For(Duration::from_secs(3600)), ..by_size }, None),
+            (TopicSettings { minimum: Minimum::Forever, maximum: near, ..calm.clone() }, None),
+        ] {
+            let danger = judge(&place, &settings, 1000).map(|(_, danger)| danger);
+            assert_eq!(danger.is_some(), cause.is_some(), "{settings:?}");
+            assert!(danger.unwrap_or_default().contains(cause.unwrap_or_default()), "{settings:?}");
+        }
+        let behind = v1::GroupPartition { missed_records: Some(3), ..place };
+        assert_eq!(judge(&behind, &calm, 0).unwrap().0, "group_lost_records");
+    }
+}
