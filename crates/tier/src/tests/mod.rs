@@ -1,0 +1,5 @@
+mod damage;
+mod faults;
+mod removal;
+mod rig;
+mod uploads;
