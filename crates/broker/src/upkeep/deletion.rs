@@ -26,8 +26,10 @@ pub async fn run(node: Arc<Node>) {
             applied.changed().await.ok();
             continue;
         }
+        // The object store is emptied after this confirmation, so an upload must not outlast it.
+        let quiet = orders.iter().filter(|order| !node.tiering.is_tending(order.partition));
         match remove(&node, orders.iter().map(|order| order.partition).collect()).await {
-            Ok(()) => node.wiring.reports.extend(orders.iter().map(|order| Report {
+            Ok(()) => node.wiring.reports.extend(quiet.map(|order| Report {
                 partition: order.partition,
                 partition_epoch: PartitionEpoch::default(),
                 kind: ReportKind::OrderDone(order.id),
