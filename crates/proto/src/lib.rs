@@ -5,6 +5,7 @@
 mod audit;
 mod codec;
 mod keys;
+mod retention;
 mod settings;
 mod status;
 pub mod transport;

@@ -10,7 +10,8 @@ use skidway_proto::v1;
 use skidway_proto::v1::admin_service_server::{AdminService, AdminServiceServer};
 use tonic::Request;
 
-use super::{Answer, describe, elect, health, orders, respond, routes};
+use super::caller::identify;
+use super::{Answer, audit, changes, describe, elect, erasure, health, orders, respond, retention, routes};
 use crate::groups;
 use crate::node::Node;
 
@@ -19,9 +20,14 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// Long enough to ride out a failover of the controllers.
 const CONTROLLER_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Has the controller make a change, and waits to see it here, so that the caller's next request does too.
+/// [`administer_for`], where the broker asks for itself.
 pub async fn administer(node: &Node, command: Command) -> Result<AdministerResponse> {
-    let request = AdministerRequest { sender: Some(node.sender()?), command: Some(command), actor: None };
+    administer_for(node, command, None).await
+}
+
+/// Has the controller make a change, and waits to see it here, so that the caller's next request does too.
+pub async fn administer_for(node: &Node, command: Command, actor: Option<v1::Actor>) -> Result<AdministerResponse> {
+    let request = AdministerRequest { sender: Some(node.sender()?), command: Some(command), actor };
     let call = node.controller.call(CONTROLLER_PATIENCE, |mut controller| {
         let request = request.clone();
         async move { controller.administer(request).await }
@@ -40,8 +46,8 @@ pub fn admin_service(node: &Arc<Node>) -> AdminServiceServer<Service> {
 #[tonic::async_trait]
 impl AdminService for Service {
     async fn create_topic(&self, request: Request<v1::CreateTopicRequest>) -> Answer<v1::CreateTopicResponse> {
-        let done = administer(&self.0, Command::CreateTopic(request.into_inner())).await;
-        respond(done.map(|done| v1::CreateTopicResponse { topic: done.topic, created: done.changed }))
+        let (request, actor) = identify(request);
+        respond(changes::create(&self.0, request, actor).await)
     }
 
     async fn list_topics(&self, _: Request<v1::ListTopicsRequest>) -> Answer<v1::ListTopicsResponse> {
@@ -53,53 +59,64 @@ impl AdminService for Service {
     }
 
     async fn alter_topic(&self, request: Request<v1::AlterTopicRequest>) -> Answer<v1::AlterTopicResponse> {
-        let done = administer(&self.0, Command::AlterTopic(request.into_inner())).await;
-        respond(done.map(|done| v1::AlterTopicResponse { settings: done.settings, ..Default::default() }))
+        let (request, actor) = identify(request);
+        respond(changes::alter(&self.0, request, actor).await)
     }
 
     async fn add_partitions(&self, request: Request<v1::AddPartitionsRequest>) -> Answer<v1::AddPartitionsResponse> {
-        let done = administer(&self.0, Command::AddPartitions(request.into_inner())).await;
-        respond(done.map(|done| v1::AddPartitionsResponse { topic: done.topic, added_worst_case: None }))
+        let (request, actor) = identify(request);
+        respond(changes::add_partitions(&self.0, request, actor).await)
     }
 
     async fn delete_topic(&self, request: Request<v1::DeleteTopicRequest>) -> Answer<v1::DeleteTopicResponse> {
-        respond(orders::delete_topic(&self.0, request.into_inner()).await)
+        let (request, actor) = identify(request);
+        respond(orders::delete_topic(&self.0, &request, actor).await)
     }
 
     async fn trim_partition(&self, request: Request<v1::TrimPartitionRequest>) -> Answer<v1::TrimPartitionResponse> {
-        respond(orders::trim(&self.0, request.get_ref()).await)
+        let (request, actor) = identify(request);
+        respond(orders::trim(&self.0, &request, actor).await)
     }
 
-    async fn apply_topics(&self, _: Request<v1::ApplyTopicsRequest>) -> Answer<v1::ApplyTopicsResponse> {
-        respond(Err(super::invalid("this broker does not serve ApplyTopics")))
+    async fn apply_topics(&self, request: Request<v1::ApplyTopicsRequest>) -> Answer<v1::ApplyTopicsResponse> {
+        let (request, actor) = identify(request);
+        respond(changes::apply(&self.0, request, actor).await)
     }
 
-    async fn export_topics(&self, _: Request<v1::ExportTopicsRequest>) -> Answer<v1::ExportTopicsResponse> {
-        respond(Err(super::invalid("this broker does not serve ExportTopics")))
+    async fn export_topics(&self, request: Request<v1::ExportTopicsRequest>) -> Answer<v1::ExportTopicsResponse> {
+        respond(changes::export(&self.0, request.get_ref()))
     }
 
-    async fn explain_retention(&self, _: Request<v1::ExplainRetentionRequest>) -> Answer<v1::ExplainRetentionResponse> {
-        respond(Err(super::invalid("this broker does not serve ExplainRetention")))
+    async fn explain_retention(
+        &self,
+        request: Request<v1::ExplainRetentionRequest>,
+    ) -> Answer<v1::ExplainRetentionResponse> {
+        respond(retention::explain(&self.0, request.get_ref()).await)
     }
 
-    async fn report_retention(&self, _: Request<v1::ReportRetentionRequest>) -> Answer<v1::ReportRetentionResponse> {
-        respond(Err(super::invalid("this broker does not serve ReportRetention")))
+    async fn report_retention(
+        &self,
+        request: Request<v1::ReportRetentionRequest>,
+    ) -> Answer<v1::ReportRetentionResponse> {
+        respond(retention::report(&self.0, request.get_ref()).await)
     }
 
-    async fn erase_key(&self, _: Request<v1::EraseKeyRequest>) -> Answer<v1::EraseKeyResponse> {
-        respond(Err(super::invalid("this broker does not serve EraseKey")))
+    async fn erase_key(&self, request: Request<v1::EraseKeyRequest>) -> Answer<v1::EraseKeyResponse> {
+        let (request, actor) = identify(request);
+        respond(erasure::erase(&self.0, request, actor).await)
     }
 
-    async fn get_erasure(&self, _: Request<v1::GetErasureRequest>) -> Answer<v1::GetErasureResponse> {
-        respond(Err(super::invalid("this broker does not serve GetErasure")))
+    async fn get_erasure(&self, request: Request<v1::GetErasureRequest>) -> Answer<v1::GetErasureResponse> {
+        respond(erasure::get(&self.0, request.get_ref()).await)
     }
 
-    async fn list_audit(&self, _: Request<v1::ListAuditRequest>) -> Answer<v1::ListAuditResponse> {
-        respond(Err(super::invalid("this broker does not serve ListAudit")))
+    async fn list_audit(&self, request: Request<v1::ListAuditRequest>) -> Answer<v1::ListAuditResponse> {
+        respond(audit::list(&self.0, request.get_ref()))
     }
 
     async fn elect_leader(&self, request: Request<v1::ElectLeaderRequest>) -> Answer<v1::ElectLeaderResponse> {
-        respond(elect::elect(&self.0, request.get_ref()).await)
+        let (request, actor) = identify(request);
+        respond(elect::elect(&self.0, &request, actor).await)
     }
 
     async fn describe_cluster(&self, _: Request<v1::DescribeClusterRequest>) -> Answer<v1::DescribeClusterResponse> {
@@ -121,8 +138,8 @@ impl AdminService for Service {
         &self,
         request: Request<v1::AlterClusterConfigRequest>,
     ) -> Answer<v1::AlterClusterConfigResponse> {
-        let done = administer(&self.0, Command::AlterClusterConfig(request.into_inner())).await;
-        respond(done.map(|done| v1::AlterClusterConfigResponse { settings: done.settings, ..Default::default() }))
+        let (request, actor) = identify(request);
+        respond(changes::alter_cluster(&self.0, request, actor).await)
     }
 
     async fn list_groups(&self, request: Request<v1::ListGroupsRequest>) -> Answer<v1::ListGroupsResponse> {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::future::join_all;
 use skidway_model::metadata::{Broker, BrokerState, Metadata, PartitionState};
 use skidway_model::settings::{describe_cluster, describe_topic};
-use skidway_model::{Error, ErrorCode, NodeId, PartitionId, Result, TopicId};
+use skidway_model::{Error, ErrorCode, NodeId, OFFSETS_TOPIC, PartitionId, Result, TopicId};
 use skidway_proto::cluster::{
     DescribeLogsRequest, DescribeLogsResponse, DescribeQuorumRequest, DescribeQuorumResponse, DescribedLog,
     PartitionKey,
@@ -16,11 +15,12 @@ use skidway_proto::v1;
 use skidway_replica::Replica;
 use tokio::time::timeout;
 
+use super::inspection::id_bytes;
 use crate::clock;
 use crate::node::Node;
 
 /// A node that takes longer is described as silent.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What each active broker said of its logs.
 pub type Survey = Vec<(NodeId, Result<DescribeLogsResponse>)>;
@@ -28,7 +28,7 @@ pub type Survey = Vec<(NodeId, Result<DescribeLogsResponse>)>;
 pub fn topics(node: &Node) -> Result<v1::ListTopicsResponse> {
     let metadata = node.metadata()?;
     let topics = metadata.topic_ids.values().filter_map(|id| metadata.topics.get(id)).map(|topic| v1::TopicSummary {
-        internal: topic.name == skidway_model::OFFSETS_TOPIC,
+        internal: topic.name == OFFSETS_TOPIC,
         name: topic.name.clone(),
         id: topic.id.to_string(),
         partitions: topic.partitions.len() as u32,
@@ -94,10 +94,10 @@ pub fn own_logs(node: &Node, topic: Option<TopicId>) -> Result<DescribeLogsRespo
 
 fn log(node: &Node, replica: &Replica) -> v1::ReplicaLog {
     let log = replica.log();
-    let age = log.oldest_append_time().map(|oldest| clock::now().wall.since(oldest));
+    let age = replica.oldest_append_time().map(|oldest| clock::now().wall.since(oldest));
     v1::ReplicaLog {
         broker: node.id.0,
-        start_offset: log.start_offset().0,
+        start_offset: replica.start_offset().0,
         end_offset: log.end_offset().0,
         high_watermark: replica.known_watermark().0,
         size_bytes: log.size_bytes(),
@@ -115,7 +115,7 @@ pub async fn survey(node: &Node, metadata: &Metadata, topic: Option<TopicId>) ->
             return own_logs(node, topic);
         }
         let link = node.peers.link(broker)?;
-        let topic_id = topic.map(|id| Bytes::copy_from_slice(id.as_bytes())).unwrap_or_default();
+        let topic_id = topic.map(id_bytes).unwrap_or_default();
         let answer = timeout(PATIENCE, link.client().describe_logs(DescribeLogsRequest { topic_id })).await;
         let answer =
             answer.map_err(|_| Error::new(ErrorCode::Timeout, format!("broker {} does not answer", broker.id)));

@@ -5,12 +5,12 @@ use skidway_proto::cluster::ElectCommand;
 use skidway_proto::cluster::administer_request::Command;
 use skidway_proto::v1;
 
-use super::admin::administer;
+use super::admin::administer_for;
 use super::describe::{logs_by_partition, survey};
 use super::invalid;
 use crate::node::Node;
 
-pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest) -> Result<v1::ElectLeaderResponse> {
+pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest, actor: v1::Actor) -> Result<v1::ElectLeaderResponse> {
     let index = request.partition.ok_or_else(|| invalid("`partition` is required"))?;
     let metadata = node.metadata()?;
     let (id, state) = metadata.topic_named(&request.topic)?.partition(index)?;
@@ -47,7 +47,7 @@ pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest) -> Result<v1::
             leader_epoch: state.leader_epoch.0,
             end_offset: best.end_offset,
         };
-        administer(node, Command::Elect(command)).await?;
+        administer_for(node, Command::Elect(command), Some(actor)).await?;
     }
     Ok(response)
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use skidway_model::metadata::{BrokerState, Metadata, PartitionState};
+use skidway_model::metadata::{BrokerState, Metadata, Order, PartitionState};
 use skidway_model::settings::SettingMap;
 use skidway_model::{NodeId, PartitionId, Result};
-use skidway_proto::cluster::DescribeQuorumResponse;
+use skidway_proto::cluster::{DescribeQuorumResponse, TroublesQuestion};
 use skidway_proto::v1::{CheckHealthResponse, Finding};
 
 use super::describe::{self, Survey, numbers};
+use super::inspection::{self, Question};
 use crate::node::Node;
+use crate::{clock, tiering};
 
 /// Keeps the reply small when a broker with thousands of partitions is down. The gravest come first.
 const MAX_FINDINGS: usize = 1000;
@@ -26,15 +28,42 @@ pub async fn check(node: &Node) -> Result<CheckHealthResponse> {
         }
     }
     problems.extend(absent_brokers(&metadata));
-    problems.extend(complaints(&metadata, describe::survey(node, &metadata, None).await));
+    let (all, question) = (metadata.brokers.keys().copied().collect(), Question::Troubles(TroublesQuestion {}));
+    let troubles = inspection::ask(node, &metadata, all, describe::PATIENCE, question);
+    let (survey, troubles) = tokio::join!(describe::survey(node, &metadata, None), troubles);
+    problems.extend(complaints(&metadata, survey));
     let mut partitions: Vec<_> = metadata.partitions().filter(|(_, state)| !state.is_whole()).collect();
     partitions.sort_by_key(|(_, state)| (state.leader.is_some(), state.has_min_isr()));
     problems.extend(partitions.into_iter().take(MAX_FINDINGS).map(|(id, state)| unwhole(&metadata, id, state)));
+    problems.extend(troubles.into_values().flatten().flat_map(|answer| answer.troubles));
     warnings.extend(differing_settings(&metadata));
     warnings.extend(waiting_orders(&metadata));
     problems.truncate(MAX_FINDINGS);
     warnings.truncate(MAX_FINDINGS);
     Ok(CheckHealthResponse { healthy: problems.is_empty(), problems, warnings })
+}
+
+/// What is overdue or failing on this broker.
+pub fn own_troubles(node: &Node, metadata: &Metadata) -> Vec<Finding> {
+    let (broker, now, mut findings) = (node.id, clock::now(), tiering::findings(node));
+    for partition in node.all_partitions() {
+        let standing = partition.view(|replica| (replica.overdue(now), replica.chore_failure().map(str::to_owned)));
+        let Some((overdue, failure)) = standing.filter(|_| findings.len() < MAX_FINDINGS) else { continue };
+        let mut add = |kind, message| findings.push(about(metadata, partition.id, finding(kind, message, [&broker])));
+        if overdue.ceiling {
+            add(
+                "ceiling_overdue",
+                format!("has records on broker {broker} that are past retention.max.ms and its grace"),
+            );
+        }
+        if overdue.erasure {
+            add("erasure_overdue", format!("has an erasure that is held up on broker {broker}"));
+        }
+        if let Some(cause) = failure {
+            add("rewrite_failed", format!("could not be rewritten on broker {broker}, which will try again: {cause}"));
+        }
+    }
+    findings
 }
 
 fn finding<'a>(kind: &str, message: String, nodes: impl IntoIterator<Item = &'a NodeId>) -> Finding {
@@ -144,10 +173,23 @@ fn differing_settings(metadata: &Metadata) -> Vec<Finding> {
     findings
 }
 
-fn waiting_orders(metadata: &Metadata) -> impl Iterator<Item = Finding> {
-    metadata.brokers.keys().filter(|broker| !metadata.is_active(**broker)).filter_map(|broker| {
-        let count = metadata.orders.values().filter(|order| order.pending.contains(broker)).count();
-        let message = format!("broker {broker} still holds trimmed or deleted records of {count} partitions");
-        (count > 0).then(|| finding("deletion_pending", message, [broker]))
-    })
+fn waiting_orders(metadata: &Metadata) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for broker in metadata.brokers.keys().filter(|broker| !metadata.is_active(**broker)) {
+        let orders = || metadata.orders.values().filter(|order| order.pending.contains(broker));
+        let count = orders().filter(|order| order.erasure_number().is_none()).count();
+        if count > 0 {
+            let message = format!("broker {broker} still holds trimmed or deleted records of {count} partitions");
+            findings.push(finding("deletion_pending", message, [broker]));
+        }
+        let erasures: BTreeSet<_> = orders().filter_map(Order::erasure_number).collect();
+        if let Some(oldest) = erasures.first() {
+            let message = format!(
+                "broker {broker} still holds erased records, until it runs again (open erasures: {}, from number {oldest})",
+                erasures.len()
+            );
+            findings.push(finding("erasure_pending", message, [broker]));
+        }
+    }
+    findings
 }

@@ -2,16 +2,24 @@
 
 pub mod admin;
 pub mod answers;
+mod audit;
+mod caller;
+mod changes;
 pub mod consume;
 pub mod cursor;
 pub mod describe;
 pub mod elect;
+mod erasure;
 pub mod forward;
 pub mod health;
+mod inspection;
+mod minimum;
 pub mod orders;
+mod pages;
 pub mod plain;
 pub mod produce;
 pub mod record;
+mod retention;
 pub mod routes;
 
 use std::sync::Arc;
@@ -25,6 +33,7 @@ use tonic::{Response, Status};
 use crate::node::Node;
 
 pub use admin::admin_service;
+pub use caller::Caller;
 pub use record::record_service;
 
 /// The longest that a request may ask to wait.
@@ -35,15 +44,9 @@ pub const ELECTION_PATIENCE: Duration = Duration::from_secs(5);
 
 pub type Answer<T> = std::result::Result<Response<T>, Status>;
 
-/// For whom an admin call is made. A caller within the process puts it in the request's extensions.
-#[derive(Clone, Debug, Default)]
-pub struct Caller {
-    pub name: String,
-    pub address: String,
-}
-
 pub fn add_cluster_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {
     routes.add_service(forward::forward_service(node));
+    routes.add_service(inspection::inspection_service(node));
 }
 
 pub fn respond<T>(result: Result<T>) -> Answer<T> {
