@@ -32,7 +32,7 @@ fn every_removal_and_change_is_recorded_and_survives_a_controller_failover() {
     let recorded = entries(&fixture, "--topic orders");
     assert_eq!(events(&recorded), ["create", "trim", "erase", "alter", "retention", "delete"]);
     let users: Value = recorded.iter().map(|entry| entry["user"].clone()).collect();
-    assert_eq!(users, json!(["ada", "ada", "ada", "zoë\x1b[2J\n", null, "ada"]));
+    assert_eq!(users, json!(["ada", "ada", "ada", r"zoë\u{1b}[2J\n", null, "ada"]));
     assert!(recorded.iter().all(|entry| (began..=now_ms()).contains(&entry["time_ms"].as_u64().unwrap())));
     let detail = |entry: usize, fields: &[&str]| {
         Value::from_iter(fields.iter().map(|it| recorded[entry]["details"][it].clone()))
@@ -43,7 +43,7 @@ fn every_removal_and_change_is_recorded_and_survives_a_controller_failover() {
     assert_eq!(detail(4, &["rule", "start_offset", "end_offset"]), json!(["time", 2, 5]));
     assert_eq!(events(&entries(&fixture, "--topic orders --no-routine -n 2")), ["alter", "delete"]);
     let table = fixture.run("audit --topic orders").text();
-    assert!(table.contains(r"zoë\x1b[2J\n@127.0.0.1") && table.lines().count() == 7, "{table}");
+    assert!(table.contains(r"zoë\u{1b}[2J\n@127.0.0.1") && table.lines().count() == 7, "{table}");
 
     let active = fixture.run("cluster info --format json").json()["active_controller"].as_u64().unwrap();
     fixture.kill(active as u32);

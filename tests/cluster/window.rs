@@ -4,7 +4,7 @@
 //! of the late side prove that nothing needs a further nudge. `tests/retention-timing.sh` measures the lateness.
 
 use serde_json::json;
-use skidway_model::ErrorCode;
+use skidway_proto::v1;
 
 use crate::harness::{Fixture, eventually, fetch_request, produce_request};
 use crate::retention::evidence::{assert_gone_for_good, holders, now_ms, wait_for_holders};
@@ -41,13 +41,11 @@ fn the_ceiling_takes_bytes_from_under_a_trickle_and_from_behind_a_future_timesta
         sent_at.push(now_ms());
         rpc.produce(produce_request("trickle", &["drop"])).unwrap();
         let asked_at = now_ms();
-        match rpc.fetch(fetch_request("trickle", 0)) {
-            Ok(_) => assert!(asked_at <= acknowledged_at + CEILING_MS, "a record was served past the ceiling"),
-            Err(error) => {
-                assert_eq!(error.code, ErrorCode::OffsetDeleted, "{error}");
-                let last_deleted = error.offset.unwrap().0 as usize - 1;
-                assert!(now_ms() >= sent_at[last_deleted] + CEILING_MS, "offset {last_deleted} went early");
-            }
+        let read = rpc.fetch(v1::FetchRequest { offset: None, ..fetch_request("trickle", 0) }).unwrap();
+        let first = read.records.first().map_or(read.next_offset, |record| record.offset()) as usize;
+        match first.checked_sub(1) {
+            None => assert!(asked_at < acknowledged_at + CEILING_MS, "a record was served past the ceiling"),
+            Some(gone) => assert!(now_ms() >= sent_at[gone] + CEILING_MS, "offset {gone} went early"),
         }
         holders(&fixture, "trickle-secret")
     };

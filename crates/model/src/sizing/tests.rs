@@ -1,4 +1,3 @@
-
 use super::*;
 use crate::Offset;
 use crate::settings::check_topic_settings;

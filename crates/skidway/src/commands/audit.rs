@@ -54,8 +54,7 @@ fn describe(entry: &AuditEntry) -> (Value, [String; 6]) {
     let actor = entry.actor.as_ref();
     let (user, address) = (actor.and_then(|it| given(&it.name)), actor.and_then(|it| given(&it.address)));
     let by = match (&user, &address) {
-        // A tab is harmless elsewhere, but would shift the columns.
-        (Some(user), Some(address)) => Some(format!("{}@{address}", user.replace('\t', r"\t"))),
+        (Some(user), Some(address)) => Some(format!("{user}@{address}")),
         (user, address) => user.clone().or(address.clone()),
     };
     let json = json!({

@@ -106,18 +106,15 @@ impl Source {
             other => UserMessageFormatter.format_message(other).into_owned(),
         };
         let Some(location) = error.location() else { return anyhow!("{}: {fault}", self.name) };
-        match self.indented_by_tab(location.line()).filter(|_| fault.split(' ').any(|word| word.starts_with("tab"))) {
-            Some(line) => self.fault(line, "it is indented with a tab, which YAML forbids; use spaces"),
-            None => self.fault(location.line(), fault),
+        // Two faults that an editor does not show. For a tab, the parser blames the value before it.
+        let mut lines = (1..).zip(self.bytes.split(|byte| *byte == b'\n')).skip_while(|(at, _)| *at < location.line());
+        let has_no_break_space = |(_, line)| memchr::memmem::find(line, "\u{a0}".as_bytes()).is_some();
+        let hint = if lines.clone().next().is_some_and(has_no_break_space) { "; it has a no-break space" } else { "" };
+        let is_about_a_tab = fault.split(' ').any(|word| word.starts_with("tab"));
+        match lines.find(|(_, line)| is_about_a_tab && is_indented_by_tab(line)) {
+            Some((line, _)) => self.fault(line, "it is indented with a tab, which YAML forbids; use spaces"),
+            None => self.fault(location.line(), fault + hint),
         }
-    }
-
-    /// The first such line from `from` on. The parser blames the value before it.
-    fn indented_by_tab(&self, from: u64) -> Option<u64> {
-        // The zeros are those of UTF-16.
-        let has_tab = |line: &[u8]| line.iter().take_while(|byte| b" \t\0".contains(byte)).any(|byte| *byte == b'\t');
-        let mut lines = (1..).zip(self.bytes.split(|byte| *byte == b'\n'));
-        lines.find(|(number, line)| *number >= from && has_tab(line)).map(|(number, _)| number)
     }
 
     /// Where a line is, in words.
@@ -169,6 +166,11 @@ pub fn count(most: u32) -> impl Fn(&str) -> Result<u32> {
 /// The start of a user's text, which is enough to recognize it by.
 pub fn clipped(text: &str) -> &str {
     &text[..text.floor_char_boundary(80)]
+}
+
+fn is_indented_by_tab(line: &[u8]) -> bool {
+    // The zeros are those of UTF-16.
+    line.iter().take_while(|byte| b" \t\0".contains(byte)).any(|byte| *byte == b'\t')
 }
 
 fn unknown_key(key: &str, known: &[&str]) -> String {

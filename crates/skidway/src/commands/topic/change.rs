@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::Value;
+use skidway_client::Admin;
 use skidway_client::admin::{SettingChanges, TopicAction, TopicAlteration, TopicDiff, TopicSet};
-use skidway_client::{Admin, Error};
 
 use super::diff;
 use super::file::{self, Entry};
@@ -99,15 +99,8 @@ pub async fn apply(path: &Path, caution: &Caution, options: &Options) -> Result<
 
 async fn send(admin: &Admin, source: &Source, entries: &[&Entry], caution: &Caution) -> Result<Vec<TopicDiff>> {
     let topics = TopicSet::new(entries.iter().map(|entry| entry.topic.to_request())).release_hold(caution.release_hold);
-    admin.apply_topics(topics).await.map_err(|error| match line_of(&error, entries) {
-        Some(line) => anyhow::Error::new(error).context(source.place(line)),
+    admin.apply_topics(topics).await.map_err(|error| match error.entry.and_then(|entry| entries.get(entry as usize)) {
+        Some(entry) => anyhow::Error::new(error.clone()).context(source.place(entry.line_of(&error))),
         None => error.into(),
     })
-}
-
-/// The line that the cluster has refused: that of the faulty field, or of the topic if the file lacks the field.
-fn line_of(error: &Error, entries: &[&Entry]) -> Option<u64> {
-    let entry = entries.get(error.entry? as usize)?;
-    let key = error.field.as_deref().map(|field| field.strip_prefix("config.").unwrap_or(field));
-    Some(key.and_then(|key| entry.lines.get(key).copied()).unwrap_or(entry.line))
 }

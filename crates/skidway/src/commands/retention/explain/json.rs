@@ -19,7 +19,15 @@ pub fn to_json(explanation: &Explanation) -> Value {
 
 fn partition(partition: &PartitionRetention) -> Value {
     let answered = partition.error.is_empty();
-    let compaction = |state: &CompactionState| json!({"cleaned_offset": state.cleaned_offset, "dirty_ratio": state.dirty_ratio, "due_at_ms": state.due_time});
+    let compaction = |state: &CompactionState| {
+        json!({
+            "cleaned_offset": state.cleaned_offset,
+            "dirty_ratio": state.dirty_ratio,
+            "due_at_ms": state.due_time,
+            "tombstone_due_at_ms": state.tombstone_due_time,
+            "tombstones_wait": state.tombstones_wait,
+        })
+    };
     json!({
         "partition": partition.partition,
         "leader": partition.leader,

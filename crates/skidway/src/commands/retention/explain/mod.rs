@@ -151,6 +151,10 @@ fn notes(partition: &PartitionRetention) -> Vec<String> {
         let next = state.due_time.map_or("once more is written".to_owned(), |at| after(at, partition.leader_time));
         let (cleaned, dirty) = (state.cleaned_offset, state.dirty_ratio * 100.0);
         notes.push(format!("compacted below offset {cleaned}, and {dirty:.0}% dirty; next {next}"));
+        notes.extend(match state.tombstone_due_time {
+            _ if state.tombstones_wait => Some("expired tombstones wait for a replica to compact past them".to_owned()),
+            at => at.map(|at| format!("the next tombstone expires {}", after(at, partition.leader_time))),
+        });
     }
     if partition.start_offset > 0 {
         let gone = partition.gone_everywhere_offset.map_or("an unknown one".to_owned(), |offset| offset.to_string());

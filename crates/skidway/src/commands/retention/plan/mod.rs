@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use input::{Demand, Input};
+use skidway_model::conflicts::check_offline;
 use skidway_model::retention::Rule;
 use skidway_model::settings::{SettingMap, TopicSettings};
 use skidway_model::sizing::{self, Load, WorstCase};
@@ -86,15 +87,17 @@ fn plan(source: &Source) -> Result<Plan> {
 }
 
 fn fit(source: &Source, demand: Demand, usable_bytes: u64, brokers: u32) -> Result<Planned> {
-    let Demand { entry, partitions, replicas, share, bytes_per_second } = demand;
+    let Demand { mut entry, partitions, replicas, share, bytes_per_second } = demand;
     let replicas_per_broker = (partitions * replicas).div_ceil(brokers);
     let share_bytes = (usable_bytes as f64 * share / f64::from(replicas_per_broker)) as u64;
-    let mut topic = entry.topic;
-    if limit_to(share_bytes, &mut topic.config).is_none() {
-        let (name, bytes) = (&topic.name, show::decimal(share_bytes));
+    if limit_to(share_bytes, &mut entry.topic.config).is_none() {
+        let (name, bytes) = (&entry.topic.name, show::decimal(share_bytes));
         let fault = format!("each replica of {name} gets {bytes}, less than a segment; raise its share, or the disk");
         return Err(source.fault(entry.line, fault));
     }
+    check_offline(&entry.topic.name, &entry.topic.config, replicas)
+        .map_err(|it| source.fault(entry.line_of(&it), it))?;
+    let topic = entry.topic;
     let settings = resolve(&topic.config);
     let load = Load { bytes_per_second: bytes_per_second as f64 / f64::from(partitions), ..Load::default() };
     Ok(Planned {

@@ -81,6 +81,13 @@ fn a_fault_is_given_with_its_line() {
         ("5MB/s", "5MB/week", "line 9: write_rate"),
         ("5MB/s", another, "line 10: with this one the shares add up to 101%"),
         ("5MB/s", "0\n    retention: 1d\n    config: {retention.ms: 2d}", "line 10: `retention` sets retention.ms"),
+        (
+            "5MB/s",
+            "0\n    tiered: true\n    config: {cleanup.policy: compact}",
+            "line 11: cleanup.policy of topic orders",
+        ),
+        ("5MB/s", "0\n    config: {min.insync.replicas: 4}", "line 10: min.insync.replicas is 4"),
+        ("disk: ", "disk:\u{a0}", "line 1: expected `key: value` pairs here; it has a no-break space"),
         ("    share: 0.5\n", "", "line 5: `share` is missing"),
     ] {
         let error = planned(&INPUT.replace(from, to)).err().unwrap_or_else(|| panic!("{to} was accepted"));

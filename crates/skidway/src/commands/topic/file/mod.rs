@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use skidway_client::admin::{NewTopic, TopicSpec};
-use skidway_model::check_topic_name;
 use skidway_model::settings::{MAX_PARTITIONS, SettingMap};
+use skidway_model::{Error, check_topic_name};
 
 use crate::commands::settings::exactly;
 use crate::commands::yaml::{Config, Field, Source, VERSION, count, line};
@@ -45,6 +45,14 @@ pub struct Entry {
     pub line: u64,
     /// The line of each setting, and of `partitions` and `replicas`.
     pub lines: BTreeMap<String, u64>,
+}
+
+impl Entry {
+    /// The line that a refusal is about: that of the faulty field, or of the name if the file lacks the field.
+    pub fn line_of(&self, refusal: &Error) -> u64 {
+        let key = refusal.field.as_deref().map(|field| field.strip_prefix("config.").unwrap_or(field));
+        key.and_then(|key| self.lines.get(key).copied()).unwrap_or(self.line)
+    }
 }
 
 #[derive(Deserialize)]
