@@ -67,6 +67,16 @@ counters! {
     Restarted "truncation: restart at the leader's start",
     Retention "truncation: by retention",
     Trim "truncation: trims ordered",
+    Compacted "rewrite: compactions that removed records",
+    Split "rewrite: segments split for the ceiling",
+    ErasureConfirmed "rewrite: erasures confirmed by all",
+    Erased "rewrite: erasures that removed records",
+    ChoreDropped "rewrite: failed, or overtaken by events",
+    Uploaded "tiering: uploads recorded",
+    ColdRead "tiering: reads from the store",
+    ObjectsDeleted "tiering: deletions of objects",
+    StoreFailure "tiering: failed calls",
+    LateWrite "tiering: failed writes that landed later",
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

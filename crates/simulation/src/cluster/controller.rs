@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use skidway_decisions::{Command, Decider, Draft};
 use skidway_model::metadata::{Change, Metadata, OrderKind, PartitionState, Record};
-use skidway_model::{BrokerEpoch, ClusterId, Moment, NodeId};
+use skidway_model::{BrokerEpoch, ClusterId, Moment, NodeId, Now, Offset, Timestamp};
 
-use super::{Action, CONTROLLER, Cluster, Event, Message, Pid, Settings};
+use super::{Action, CONTROLLER, Cluster, Event, Message, Pid, Settings, WALL_ORIGIN_MS};
 use crate::counters::Counter;
 
 pub(super) struct Controller {
@@ -55,7 +55,7 @@ impl Controller {
                 Input::Message(..) => unreachable!("brokers send the controller nothing else"),
                 Input::Dead(dead) => decider.found_dead(draft, dead),
                 Input::Command(command) => {
-                    let has_changed = decider.administer(draft, command).is_ok_and(|outcome| outcome.changed);
+                    let has_changed = decider.administer(draft, command, None).is_ok_and(|outcome| outcome.changed);
                     has_forced_election |= has_changed && matches!(command, Command::Elect { .. });
                 }
             }
@@ -93,7 +93,8 @@ impl Cluster {
         if controller.proposed.is_some() {
             return;
         }
-        let mut draft = controller.decider.draft(Arc::clone(&controller.committed), self.now);
+        let now = Now { moment: self.now, wall: Timestamp(WALL_ORIGIN_MS + self.now.0.cast_signed()) };
+        let mut draft = controller.decider.draft(Arc::clone(&controller.committed), now);
         let inputs = std::mem::take(&mut controller.inbox);
         let round = controller.decide(&mut draft, inputs);
         controller.decider.tick(&mut draft);
@@ -156,21 +157,36 @@ impl Cluster {
                         self.count_transition(before, state);
                     }
                 }
-                Record::Order(order) => {
-                    if let OrderKind::Trim { before } = order.kind {
+                Record::Order(order) => match order.kind {
+                    OrderKind::Trim { before } => {
                         self.counters.count(Counter::Trim);
                         self.oracle.note_trim(order.partition, before);
                     }
-                }
+                    OrderKind::Erase(erasure) => self.oracle.note_erasure(order.partition, order.id, erasure, false),
+                    OrderKind::Delete => {}
+                },
                 _ => {}
             }
         }
         for order in before.orders.values().filter(|order| !self.controller.committed.orders.contains_key(&order.id)) {
-            if let OrderKind::Trim { before } = order.kind {
-                self.oracle.note_trim_confirmed(order.partition, before);
+            match order.kind {
+                OrderKind::Trim { before } => self.oracle.note_trim_confirmed(order.partition, before),
+                OrderKind::Erase(erasure) => {
+                    self.counters.count(Counter::ErasureConfirmed);
+                    self.oracle.note_erasure(order.partition, order.id, erasure, true);
+                }
+                OrderKind::Delete => {}
             }
         }
-        self.partitions().for_each(|id| self.check_holders(id));
+        for id in self.partitions() {
+            let [old, new] = [before, self.metadata()].map(|metadata| metadata.partition(id)?.remote.clone());
+            if old != new || before.orders.len() > self.metadata().orders.len() {
+                let [old, new] = [old, new].map(|log| log.map_or(Offset(0), |log| log.span.end_offset));
+                self.counters.count_if(Counter::Uploaded, new > old);
+                self.check_remote(id);
+            }
+            self.check_holders(id);
+        }
         for node in self.nodes() {
             if let Some(pid) = self.process(node).map(|process| process.pid) {
                 self.send(CONTROLLER, node, pid, Message::Change(Arc::clone(change)));

@@ -6,6 +6,7 @@ use skidway_model::{NodeId, Now, Offset, PartitionId};
 use skidway_replica::Replica;
 use skidway_storage::{Disk, Done, StorageError};
 
+use super::chores::STEP_BYTES;
 use super::{Action, Cluster, Event, Job, Message, Pid};
 use crate::counters::Counter;
 
@@ -53,6 +54,25 @@ impl Cluster {
             }
             Job::Read(reader, load) => Job::ReadLoaded(reader, load.run()),
             Job::ReadLoaded(reader, loaded) => return self.finish_read(node, id, reader, loaded),
+            Job::Probe(load) => Job::Probed(load.run()),
+            Job::Probed(loaded) => {
+                self.drive(node, id, |slot, now| slot.replica.finish_probe(loaded, now));
+                return;
+            }
+            Job::Chore(mut chore) => {
+                chore.step(STEP_BYTES);
+                Job::Stepped(chore)
+            }
+            Job::Stepped(chore) => return self.continue_chore(node, id, chore),
+            Job::Discard(chore) => {
+                chore.discard();
+                if !self.died_on_disk(node) {
+                    self.drive(node, id, |slot, now| slot.replica.end_chore(now));
+                }
+                return;
+            }
+            Job::Tend(tending) => return self.poll_tender(node, id, tending).unwrap_or_default(),
+            Job::ColdRead(cold) => return self.poll_cold_read(node, id, cold),
             Job::Scrub(load) => Job::Scrubbed(load.run()),
             Job::Scrubbed(loaded) => {
                 self.drive(node, id, |slot, now| {
@@ -101,10 +121,14 @@ impl Cluster {
     }
 
     fn back_from_disk(&mut self, node: NodeId, id: PartitionId, finish: impl FnOnce(&mut Replica, Now)) {
-        self.drive(node, id, |slot, now| {
+        let waiting = self.drive(node, id, |slot, now| {
             slot.on_disk = false;
             finish(&mut slot.replica, now);
+            slot.waiting_chore.take()
         });
+        if let Some(chore) = waiting.flatten() {
+            self.submit(node, id, Job::Stepped(chore));
+        }
         if self.process(node).is_some_and(|process| process.halted) {
             self.halt(node);
         }

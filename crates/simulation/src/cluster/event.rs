@@ -9,7 +9,9 @@ use skidway_model::metadata::{Change, Metadata};
 use skidway_model::{BrokerEpoch, MetadataVersion, NodeId, Offset, PartitionId};
 use skidway_replica::{Fetch, Load, Loaded, Peer, ReadRequest, Reopen, Reopened, Reply, ReplyBody};
 use skidway_replica::{ReplyLoad, ReplyLoaded};
-use skidway_storage::{Done, Frames, Work};
+use skidway_storage::{Chore, Done, Frames, Work};
+
+use super::tiering::{ColdRead, Tending};
 
 /// The address of whichever controller is active.
 pub const CONTROLLER: NodeId = NodeId(0);
@@ -64,6 +66,13 @@ pub enum Job {
     ReadLoaded(Reader, Loaded<Frames>),
     Scrub(Load<Offset>),
     Scrubbed(Loaded<Offset>),
+    Probe(Load<Offset>),
+    Probed(Loaded<Offset>),
+    Chore(Chore),
+    Stepped(Chore),
+    Discard(Chore),
+    Tend(Tending),
+    ColdRead(ColdRead),
 }
 
 /// A read, and the consumer that made it.
@@ -110,9 +119,9 @@ impl fmt::Display for Message {
             Self::Reply(id, Reply { leader_epoch, round, offset, body }) => {
                 write!(f, "p{} reply in epoch {leader_epoch}, round {round}, at {offset}: ", id.index)?;
                 match body {
-                    ReplyBody::Records { frames, high_watermark, start, active_base } => {
+                    ReplyBody::Records { frames, marks } => {
                         let end = frames.end_offset().unwrap_or(*offset);
-                        write!(f, "up to {end}, watermark {high_watermark}, start {start}, segment {active_base}")
+                        write!(f, "up to {end}, {marks:?}")
                     }
                     ReplyBody::Diverging { epoch, end } => write!(f, "diverging, {epoch:?} ends at {end}"),
                     ReplyBody::Restart(point) => write!(f, "restart at {}", point.offset()),
@@ -140,8 +149,12 @@ impl Job {
             Self::Done(_) => "done",
             Self::Reopen(_) => "reopen",
             Self::Reopened(_) => "reopened",
-            Self::LoadReply(..) | Self::Read(..) | Self::Scrub(_) => "read",
-            Self::ReplyLoaded(..) | Self::ReadLoaded(..) | Self::Scrubbed(_) => "has read",
+            Self::LoadReply(..) | Self::Read(..) | Self::Scrub(_) | Self::Probe(_) => "read",
+            Self::ReplyLoaded(..) | Self::ReadLoaded(..) | Self::Scrubbed(_) | Self::Probed(_) => "has read",
+            Self::Chore(_) => "step of a chore",
+            Self::Stepped(_) => "has made a step",
+            Self::Discard(_) => "end of a chore",
+            Self::Tend(_) | Self::ColdRead(_) => "turn of a call to the store",
         }
     }
 }

@@ -4,19 +4,23 @@
 //! [`Cluster::outbox`] to perform them in any order, or to lose them.
 
 mod broker;
+mod chores;
 mod controller;
 mod damage;
 mod disk;
 mod event;
+mod operator;
 mod process;
 mod requests;
+mod store;
+mod tiering;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use skidway_decisions::{Command, NewTopic, SettingsEdit};
 use skidway_model::metadata::{Metadata, PartitionState};
 use skidway_model::{DirectoryId, Moment, NodeId, Now, PartitionId, Timestamp, TopicId};
 use skidway_replica::Replica;
@@ -24,8 +28,10 @@ use skidway_storage::SimDisk;
 
 pub use damage::Harm;
 pub use event::{Action, CONTROLLER, Event, Job, Message, Pid, Reader};
+pub use operator::{alter, trim};
 pub use process::Death;
 pub use requests::{Answer, Attempt, batch};
+pub use store::{SimStore, Weather};
 
 use crate::counters::{Counter, Counters};
 use crate::oracle::{Oracle, Promise};
@@ -48,11 +54,6 @@ pub const fn partition(index: u32) -> PartitionId {
     PartitionId { topic: TOPIC_ID, index }
 }
 
-/// The command that changes the topic's settings.
-pub fn alter(set: Settings) -> Command {
-    Command::AlterTopic { name: TOPIC.to_owned(), edit: SettingsEdit { set, ..SettingsEdit::default() } }
-}
-
 /// A cluster with one topic.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -66,20 +67,6 @@ pub struct Config {
     /// The most that one reply carries, besides its first batch.
     pub reply_bytes: usize,
     pub promise: Promise,
-}
-
-impl Config {
-    pub fn create_topic(&self) -> Command {
-        Command::CreateTopic(NewTopic {
-            id: TOPIC_ID,
-            name: TOPIC.to_owned(),
-            partitions: Some(self.partitions),
-            replicas: Some(self.replicas),
-            settings: self.topic.clone(),
-            if_not_exists: true,
-            dry_run: false,
-        })
-    }
 }
 
 /// A broker's machine, which outlasts its processes.
@@ -104,6 +91,7 @@ pub struct Cluster {
     pub answers: Vec<Answer>,
     pub counters: Counters,
     pub oracle: Oracle,
+    pub store: Rc<SimStore>,
     /// Whether to print every step.
     pub tracing: bool,
     machines: BTreeMap<NodeId, Machine>,
@@ -130,6 +118,7 @@ impl Cluster {
             answers: Vec::new(),
             counters: Counters::default(),
             oracle: Oracle::new(config.promise),
+            store: Rc::default(),
             tracing: false,
             machines: (1..=config.brokers).map(|node| (NodeId(node), machine(node))).collect(),
             controller: Controller::new(&config.cluster),
@@ -212,7 +201,8 @@ impl Cluster {
                 return Err(format!("p{} has a write that is not answered", id.index));
             }
             let replicas: Vec<_> = slots.iter().map(|slot| &slot.replica).collect();
-            self.oracle.check_converged(state, &replicas).map_err(|fault| format!("p{}: {fault}", id.index))?;
+            let settled = self.oracle.check_converged(state, &replicas).and_then(|()| self.check_store_settled(id));
+            settled.map_err(|fault| format!("p{}: {fault}", id.index))?;
         }
         Ok(())
     }

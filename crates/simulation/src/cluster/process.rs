@@ -10,8 +10,10 @@ use skidway_model::control::Registration;
 use skidway_model::metadata::{BrokerState, Metadata};
 use skidway_model::{BrokerEpoch, IncarnationId, MetadataVersion, Moment, NodeId, Offset, PartitionId};
 use skidway_replica::{Assignment, Replica, StoredLogs, Ticket};
-use skidway_storage::{CleanMarker, Disk, Log, log_dir};
+use skidway_storage::{Chore, CleanMarker, Disk, Log, log_dir};
+use skidway_tier::Duty;
 
+use super::tiering::Post;
 use super::{Action, Attempt, CONTROLLER, Cluster, Event, Message, Pid, TOPIC};
 use crate::counters::Counter;
 use crate::oracle::Watch;
@@ -54,6 +56,9 @@ pub(super) struct Slot {
     pub waiting: BTreeMap<Ticket, Attempt>,
     pub on_disk: bool,
     pub scrubbed: Offset,
+    /// It goes on when the disk has finished the replica's work.
+    pub waiting_chore: Option<Chore>,
+    pub post: Post,
     pub watch: Watch,
 }
 
@@ -147,6 +152,8 @@ impl Cluster {
                 }
                 slot.replica.tick(now);
             });
+            self.begin_chores(node, id);
+            self.tend_remote(node, id);
         }
         self.beat(node);
     }
@@ -178,7 +185,7 @@ impl Cluster {
         process.applied = metadata.version;
         let stopping = process.stopping.is_some();
         let lag_limit = metadata.cluster_settings().replica_lag_time_max;
-        for (id, mut assignment) in Assignment::all(&metadata, node, lag_limit) {
+        for (id, mut assignment) in Assignment::of(&metadata, metadata.topics.values(), node, lag_limit) {
             Arc::make_mut(&mut assignment.settings).segment_bytes = segment_bytes;
             let Some(process) = self.process(node) else { return };
             if process.slots.contains_key(&id) {
@@ -187,8 +194,23 @@ impl Cluster {
             }
             let replica = Replica::new(node, process.unclaimed.take(id, dir_of(id)), assignment, now);
             let (waiting, watch) = (BTreeMap::new(), Watch::default());
-            process.slots.insert(id, Slot { replica, waiting, on_disk: false, scrubbed: Offset(0), watch });
+            process.slots.insert(
+                id,
+                Slot {
+                    replica,
+                    waiting,
+                    on_disk: false,
+                    scrubbed: Offset(0),
+                    waiting_chore: None,
+                    post: Post::default(),
+                    watch,
+                },
+            );
             self.drive(node, id, |slot, now| slot.replica.tick(now));
+        }
+        let mut duties = Duty::all(&metadata, node);
+        for (id, slot) in self.process(node).into_iter().flat_map(|process| &mut process.slots) {
+            slot.post.duty = duties.remove(id).map(Arc::new);
         }
         self.beat(node);
         if stopping && metadata.brokers[&node].state == BrokerState::Stopping {

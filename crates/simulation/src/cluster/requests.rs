@@ -28,10 +28,13 @@ pub enum Answer {
     Read(Reader, Result<Records>),
 }
 
-/// A batch with one record for each value.
-pub fn batch<V: AsRef<[u8]>>(values: &[V], timestamp: Timestamp, producer: Option<ProducerSequence>) -> Bytes {
+/// A batch with one record for each value. One like `k=v` has the key `k`, and `k=` is a tombstone.
+pub fn batch<V: AsRef<str>>(values: &[V], timestamp: Timestamp, producer: Option<ProducerSequence>) -> Bytes {
     let mut builder = BatchBuilder::new(Codec::None);
-    values.iter().for_each(|value| builder.push(timestamp.0, None, Some(value.as_ref()), &[]));
+    for value in values.iter().map(AsRef::as_ref) {
+        let key = value.split_once('=').map(|(key, _)| key.as_bytes());
+        builder.push(timestamp.0, key, (!value.ends_with('=')).then_some(value.as_bytes()), &[]);
+    }
     builder.finish(producer)
 }
 
@@ -66,10 +69,12 @@ impl Cluster {
     }
 
     pub fn read(&mut self, node: NodeId, id: PartitionId, reader: Reader) {
-        match self.replica(node, id).map(|replica| replica.read(&reader.request)) {
+        let step = self.drive(node, id, |slot, now| slot.replica.read(&reader.request, now));
+        match step.and_then(Result::transpose) {
             Some(Ok(ReadStep::Load(load))) => self.submit(node, id, Job::Read(reader, load)),
-            Some(Ok(ReadStep::Ready(records))) => self.answer_read(id, reader, Ok(records)),
-            Some(Err(error)) => self.answer_read(id, reader, Err(error)),
+            Some(Ok(ReadStep::Ready(records))) => self.answer_read(node, id, reader, Ok(records)),
+            Some(Ok(ReadStep::Remote(read))) => self.begin_cold_read(node, id, reader, read),
+            Some(Err(error)) => self.answer_read(node, id, reader, Err(error)),
             None => {}
         }
     }
@@ -82,12 +87,15 @@ impl Cluster {
     pub(super) fn finish_read(&mut self, node: NodeId, id: PartitionId, reader: Reader, loaded: Loaded<Frames>) {
         let outcome = self.drive(node, id, |slot, now| slot.replica.finish_read(&reader.request, loaded, now));
         if let Some(outcome) = outcome.and_then(Result::transpose) {
-            self.answer_read(id, reader, outcome);
+            self.answer_read(node, id, reader, outcome);
         }
     }
 
-    fn answer_read(&mut self, id: PartitionId, reader: Reader, outcome: Result<Records>) {
-        self.oracle.check_read(id, &reader.request, &outcome);
+    pub(super) fn answer_read(&mut self, node: NodeId, id: PartitionId, reader: Reader, outcome: Result<Records>) {
+        let (outcome, now) = (outcome.and_then(Records::erased), self.clock(node));
+        if let Some(slot) = self.machines[&node].process.as_ref().and_then(|process| process.slots.get(&id)) {
+            self.oracle.check_read(&slot.replica, now, &reader.request, &outcome);
+        }
         self.answers.push(Answer::Read(reader, outcome));
     }
 }

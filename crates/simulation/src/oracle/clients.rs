@@ -2,10 +2,11 @@
 
 use bytes::Bytes;
 use skidway_model::control::LogEnd;
-use skidway_model::{Error, ErrorCode, Offset, PartitionId};
-use skidway_replica::{Acks, Bounds, ReadRequest, Records, Replica};
+use skidway_model::{Error, ErrorCode, Now, Offset, PartitionId};
+use skidway_replica::{Acks, Assignment, Bounds, ReadRequest, Records, Replica};
 use skidway_storage::{Appended, Frame};
 
+use super::removal::Witness;
 use super::replicas::frames_from;
 use super::tree::contents;
 use super::{Ledger, Oracle, ensure};
@@ -26,7 +27,7 @@ impl Oracle {
             let frame = frame.filter(|frame| contents(&frame.batch) == contents(batch)).ok_or("a write was changed")?;
             ensure!(ledger.fates.insert(contents(batch), true) != Some(false), "a refused write was stored");
             // A leader that had to skip to a trim has never seen the batches that it skipped.
-            if !promise.unclean || ledger.trimmed == Offset(0) {
+            if !promise.unclean || ledger.skipped == Offset(0) {
                 ledger.check_sequence(before, &frame)?;
             }
             ledger.tree.grow(before, frame)
@@ -65,12 +66,14 @@ impl Oracle {
         });
     }
 
-    pub fn check_read(&mut self, id: PartitionId, request: &ReadRequest, outcome: &Result<Records, Error>) {
-        self.judge(id, |ledger, promise| {
-            let Records { frames, bounds } = match outcome {
+    pub fn check_read(&mut self, replica: &Replica, now: Now, request: &ReadRequest, outcome: &Result<Records, Error>) {
+        let Assignment { settings, erasures, .. } = replica.assignment();
+        self.judge(replica.log().partition(), |ledger, promise| {
+            let Records { frames, bounds, .. } = match outcome {
                 Ok(records) => records,
                 Err(error) => {
                     let is_loss = matches!(error.code, ErrorCode::LogTruncated | ErrorCode::OffsetOutOfRange);
+                    ensure!(error.code != ErrorCode::RemoteDamaged, "a consumer misses an object: {error}");
                     ensure!(!is_loss || promise.unclean, "a consumer has lost its place: {error}");
                     return Ok(());
                 }
@@ -78,12 +81,15 @@ impl Oracle {
             let mut next = request.offset.unwrap_or(bounds.start).max(bounds.start);
             for frame in frames.iter().filter(|frame| frame.end_offset > bounds.start) {
                 let end = LogEnd { last_epoch: Some(frame.epoch), offset: frame.end_offset };
-                ensure!((frame.base_offset..frame.end_offset).contains(&next), "a consumer skips offset {next}");
+                ensure!(next < frame.end_offset, "a consumer goes back from offset {next}");
                 ensure!(ledger.is_committed(end), "a consumer reads {end:?}, which is not committed");
-                ledger.tree.check(end, &frame)?;
+                let is_expired = settings.ceiling().is_some_and(|age| now.wall.since(frame.append_time) >= age);
+                ensure!(!is_expired, "a consumer reads {end:?}, which is past the ceiling");
+                ledger.check_frames(Witness { end, start: next, settings }, next, std::slice::from_ref(&frame))?;
+                ledger.check_unseen(erasures, &frame)?;
                 if let (Some(offset), Some(_)) = (request.offset, request.last_epoch) {
                     let seen = LogEnd { last_epoch: request.last_epoch, offset };
-                    let follows = ledger.tree.extends(end, seen) || offset <= ledger.trimmed;
+                    let follows = ledger.tree.extends(end, seen) || offset <= ledger.skipped;
                     ensure!(follows, "a consumer that has read {seen:?} goes on with {end:?}, and is not told");
                 }
                 next = frame.end_offset;

@@ -5,11 +5,14 @@
 //! 3. No committed offset is issued twice, and the latest offset does not go down.
 //! 4. A refusal stores nothing, and any other failure says that its outcome is unknown.
 //! 5. Once faults stop, every request is answered, and the replicas are in sync and identical.
+//! 6. Only what a rule or an order may remove is missing, no key comes back, and nothing is served past its time.
 //!
 //! The oracle sees every append, and calls a record committed once any leader's watermark has passed it. It reads each
 //! replica's bytes once as they arrive, and all of them again after a restart or a cut.
 
 mod clients;
+mod remote;
+mod removal;
 mod replicas;
 mod tree;
 
@@ -20,10 +23,11 @@ use skidway_model::control::LogEnd;
 use skidway_model::metadata::PartitionState;
 use skidway_model::{LeaderEpoch, NodeId, Offset, PartitionId};
 
+use removal::Keys;
 pub use replicas::Watch;
-#[cfg(test)]
-pub use replicas::frames_from;
 use tree::Tree;
+#[cfg(test)]
+pub use {removal::records_of, replicas::frames_from};
 
 /// How far the promise is given up.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,10 +48,13 @@ pub struct Oracle {
 #[derive(Default)]
 struct Ledger {
     tree: Tree,
+    keys: Keys,
     /// The end of what is committed in each history, by the unclean election that began it.
     committed: BTreeMap<Option<LeaderEpoch>, LogEnd>,
-    /// The furthest trim that was ordered.
-    trimmed: Offset,
+    /// How far a leader may have skipped after an unclean election: to a trim, or to the end of an upload.
+    skipped: Offset,
+    /// The end of what has been recorded as in the object store.
+    uploaded: Offset,
     /// The furthest trim that no replica has yet to confirm.
     confirmed: Offset,
     /// The furthest that a leader had the right to move the start offset.
@@ -79,7 +86,7 @@ impl Oracle {
 
     pub fn note_trim(&mut self, id: PartitionId, before: Offset) {
         let ledger = self.ledgers.entry(id).or_default();
-        ledger.trimmed = ledger.trimmed.max(before);
+        ledger.skipped = ledger.skipped.max(before);
         ledger.deletable = ledger.deletable.max(before);
     }
 

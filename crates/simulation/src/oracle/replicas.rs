@@ -2,16 +2,19 @@
 
 use skidway_model::control::LogEnd;
 use skidway_model::metadata::PartitionState;
+use skidway_model::settings::TopicSettings;
 use skidway_model::{Moment, NodeId, Now, Offset, Timestamp};
 use skidway_replica::Replica;
 use skidway_storage::{Frame, Log, Read, StorageError};
 
+use super::removal::{Witness, records_of};
 use super::{Ledger, Oracle, Promise, ensure};
 
 /// How far one replica's bytes have been checked.
 #[derive(Default)]
 pub struct Watch {
-    generation: u64,
+    /// The log's generation, and those of its segments that have been rewritten.
+    generation: (u64, Vec<(Offset, u32)>),
     checked: Offset,
     traced: String,
 }
@@ -49,36 +52,36 @@ pub fn frames_from(log: &Log, mut from: Offset) -> Result<Vec<Frame>, StorageErr
     Ok(found)
 }
 
-/// A replica that is out of service or in the middle of a cut vouches for nothing.
-fn is_steady(replica: &Replica) -> bool {
-    replica.fault().is_none() && replica.log().is_settled()
-}
-
 impl Oracle {
     /// Looks at a replica after an event.
     pub fn observe(&mut self, node: NodeId, replica: &Replica, watch: &mut Watch, now: Now) {
         let log = replica.log();
-        if !is_steady(replica) || log.generation() != watch.generation {
-            (watch.generation, watch.checked) = (log.generation(), Offset(0));
+        let rewritten = log.segments().map(|segment| (segment.base_offset, segment.rewrite_generation));
+        let generation = (log.generation(), rewritten.filter(|(_, generation)| *generation > 0).collect());
+        if !replica.is_steady() || generation != watch.generation {
+            (watch.generation, watch.checked) = (generation, Offset(0));
         }
-        if !is_steady(replica) {
+        if !replica.is_steady() {
             return;
         }
         let is_damaged = self.is_damaged(node, log.partition());
-        let unchecked = frames_from(log, std::mem::replace(&mut watch.checked, log.end_offset()));
         self.judge(log.partition(), |ledger, promise| {
-            let check = || {
-                match unchecked {
-                    Ok(frames) => frames.iter().try_for_each(|frame| ledger.tree.check(log.end(), frame))?,
+            let mut check = || {
+                ledger.keys.latest_clock = ledger.keys.latest_clock.max(now.wall);
+                if replica.is_leader() {
+                    ledger.commit(replica, promise)?;
+                }
+                ledger.allow_retention(replica, now);
+                match ledger.check_stored(replica, watch.checked, promise) {
+                    // A swap is half done. The frames are looked at when it is over.
+                    Err(error) if error.is_stale() => return ledger.check_marks(replica),
                     Err(error) => {
                         ensure!(is_damaged, "cannot read its log, which nothing has harmed: {error}");
                     }
+                    Ok(verdict) => verdict?,
                 }
-                if replica.is_leader() {
-                    ledger.commit(replica, promise)?;
-                    ledger.allow_retention(replica, now);
-                }
-                ledger.check_marks(log)
+                watch.checked = log.end_offset();
+                ledger.check_marks(replica)
             };
             check().map_err(|violation: String| format!("broker {node}: {violation}"))
         });
@@ -89,10 +92,10 @@ impl Oracle {
         let id = replica.log().partition();
         // A leader answers for what it holds even if it is damaged: it must find out before it is trusted.
         let is_leader = replica.is_leader() && replica.assignment().state.leader_epoch == state.leader_epoch;
-        let is_excused = !is_steady(replica) || (self.is_damaged(node, id) && !is_leader);
+        let is_excused = !replica.is_steady() || (self.is_damaged(node, id) && !is_leader);
         let holds = is_excused || self.holds_committed(replica, state);
         self.judge(id, |ledger, promise| {
-            let (start, trimmed) = (replica.log().start_offset(), ledger.confirmed);
+            let (start, trimmed) = (replica.start_offset(), ledger.confirmed);
             let hides_trimmed = !is_leader || start >= trimmed || promise.history(state).is_some();
             ensure!(hides_trimmed, "broker {node} leads from offset {start}, after a trim to {trimmed}");
             let (end, durable, committed) = (replica.log().end(), replica.log().durable_offset(), &ledger.committed);
@@ -109,7 +112,7 @@ impl Oracle {
         let Some(ledger) = self.ledgers.get(&log.partition()) else { return true };
         ledger.committed.get(&self.promise.history(state)).is_none_or(|committed| {
             let durable = ledger.tree.prefix(log.end(), log.durable_offset());
-            committed.offset <= ledger.trimmed || ledger.tree.extends(durable, *committed)
+            committed.offset <= ledger.skipped || ledger.tree.extends(durable, *committed)
         })
     }
 
@@ -120,20 +123,26 @@ impl Oracle {
         for (node, replica) in state.replicas.iter().zip(replicas) {
             let log = replica.log();
             let marks = (log.end(), log.high_watermark(), log.durable_offset());
-            ensure!(is_steady(replica), "broker {node} is out of service: {:?}", replica.fault());
+            ensure!(replica.is_steady(), "broker {node} is out of service: {:?}", replica.fault());
             ensure!(replica.assignment().state == *state, "broker {node} has old metadata");
             ensure!(marks == (leader.end(), log.end_offset(), log.end_offset()), "broker {node} stands at {marks:?}");
             ensure!(log.start_offset() >= leader.start_offset(), "broker {node} keeps what its leader has deleted");
             ensure!(self.holds_committed(replica, state), "broker {node} lacks committed records");
         }
         let start = replicas.iter().map(|replica| replica.log().start_offset()).max().unwrap_or_default();
+        let settings = &replicas[0].assignment().settings;
+        if settings.compaction.is_some() {
+            // Each replica compacts in its own time, and has been checked after each rewrite.
+            return Ok(());
+        }
         let stored = |log| {
-            let frames = frames_from(log, start).map_err(|error| error.to_string())?.into_iter();
-            Ok::<Vec<_>, String>(frames.map(|frame| (frame.append_time, frame.starts_segment, frame.batch)).collect())
+            let frames = frames_from(log, start).map_err(|error| error.to_string())?;
+            let records = frames.iter().flat_map(records_of).filter(|record| record.offset.unsigned_abs() >= start.0);
+            Ok::<Vec<_>, String>(records.collect())
         };
         let expected = stored(leader)?;
         for (node, replica) in state.replicas.iter().zip(replicas) {
-            ensure!(stored(replica.log())? == expected, "broker {node} has other bytes than its leader");
+            ensure!(stored(replica.log())? == expected, "broker {node} has other records than its leader");
         }
         Ok(())
     }
@@ -146,32 +155,75 @@ impl Ledger {
         let committed = self.committed.entry(promise.history(&leader.assignment().state)).or_default();
         let (shorter, longer) =
             if claimed.offset < committed.offset { (claimed, *committed) } else { (*committed, claimed) };
-        let agrees = self.tree.extends(longer, shorter) || (promise.unclean && shorter.offset <= self.trimmed);
+        let agrees = self.tree.extends(longer, shorter) || (promise.unclean && shorter.offset <= self.skipped);
         ensure!(agrees, "commits {claimed:?}, where {committed:?} was committed");
-        *committed = longer;
+        if std::mem::replace(committed, longer) != longer {
+            self.note_keys(longer);
+        }
         Ok(())
     }
 
-    /// Works out by itself whether retention explains a leader's start offset.
-    fn allow_retention(&mut self, leader: &Replica, now: Now) {
-        let (log, settings) = (leader.log(), &leader.assignment().settings);
-        if log.start_offset() <= self.deletable {
+    /// Checks the frames from `from` on and, if they lack anything, what the whole log then says of its keys.
+    fn check_stored(
+        &self,
+        replica: &Replica,
+        from: Offset,
+        promise: Promise,
+    ) -> Result<Result<(), String>, StorageError> {
+        let log = replica.log();
+        let witness = Witness { end: log.end(), start: log.start_offset(), settings: &replica.assignment().settings };
+        Ok(match self.check_frames(witness, from, &frames_from(log, from)?) {
+            Ok(true) if !promise.unclean => self.check_no_revival(witness, &frames_from(log, Offset(0))?),
+            verdict => verdict.map(drop),
+        })
+    }
+
+    fn allow_retention(&mut self, replica: &Replica, now: Now) {
+        let (log, start) = (replica.log(), replica.start_offset());
+        let remaining = || if self.uploaded > start { self.tree.bytes_from(start) } else { log.size_bytes() };
+        let remaining = (replica.is_leader() && start > self.deletable).then(remaining);
+        let settings = &replica.assignment().settings;
+        self.allow_start(log.end(), start, settings, now.wall, remaining);
+    }
+
+    /// Works out by itself whether retention explains a start offset. Without `remaining_bytes`, as for a follower, only
+    /// the ceiling does.
+    pub(super) fn allow_start(
+        &mut self,
+        end: LogEnd,
+        start: Offset,
+        settings: &TopicSettings,
+        now: Timestamp,
+        remaining_bytes: Option<u64>,
+    ) {
+        if start <= self.deletable {
             return;
         }
-        let is_large = settings.retention_bytes.is_some_and(|limit| log.size_bytes() >= limit);
-        let newest = self.tree.frame(log.end(), Offset(log.start_offset().0 - 1));
-        let age = newest.map(|frame| now.wall.since(frame.append_time.min(Timestamp(frame.header.max_timestamp))));
-        if is_large || settings.retention.is_some_and(|retention| age > Some(retention)) {
-            self.deletable = log.start_offset();
+        let last = Offset(start.0 - 1);
+        // A log that has skipped ahead does not lead back to the batch before its start.
+        let Some(newest) = self.tree.frame(end, last).or_else(|| self.tree.oldest_at(last)) else { return };
+        let age = now.since(newest.append_time.min(Timestamp(newest.header.max_timestamp)));
+        let is_due = remaining_bytes.is_some_and(|bytes| {
+            settings.retention_bytes.is_some_and(|limit| bytes >= limit)
+                || settings.retention.is_some_and(|limit| age > limit)
+        });
+        let is_expired = settings.maximum.is_some_and(|maximum| now.since(newest.append_time) >= maximum);
+        if (is_due || is_expired) && !settings.minimum.protects(newest.append_time, now) {
+            self.deletable = start;
         }
     }
 
-    fn check_marks(&self, log: &Log) -> Result<(), String> {
+    fn check_marks(&self, replica: &Replica) -> Result<(), String> {
+        let log = replica.log();
         let (start, watermark) = (log.start_offset(), log.high_watermark());
         ensure!(start <= watermark, "starts at {start}, above its watermark {watermark}");
-        ensure!(start <= self.deletable, "starts at {start}, but only {} may be deleted", self.deletable);
+        // A follower may hear of its leader's local start before it hears of the upload.
+        let is_allowed = start <= self.deletable.max(self.uploaded);
+        let first = replica.start_offset();
+        ensure!(is_allowed, "starts at {start}, but only {} may be deleted", self.deletable);
+        ensure!(!replica.is_leader() || first <= self.deletable, "serves from {first}, not {}", self.deletable);
         let claimed = self.tree.prefix(log.end(), watermark);
-        let is_committed = self.is_committed(claimed) || watermark <= self.trimmed;
+        let is_committed = self.is_committed(claimed) || watermark <= self.skipped;
         ensure!(is_committed, "takes {claimed:?} for committed, which {:?} is", self.committed);
         Ok(())
     }

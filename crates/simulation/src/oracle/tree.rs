@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use skidway_model::control::LogEnd;
 use skidway_model::{LeaderEpoch, Offset};
-use skidway_storage::Frame;
+use skidway_storage::{FRAME_OVERHEAD, Frame};
 
 /// The bytes of a batch that its leader leaves as they are: all but the offset, the length and the epoch.
 pub fn contents(batch: &Bytes) -> Bytes {
@@ -63,13 +63,31 @@ impl Tree {
         std::iter::successors(end.offset.0.checked_sub(1).and_then(|last| self.frame(end, Offset(last))), before)
     }
 
-    /// Checks that a batch which was read is, to the byte, the one at its offset in the log that ends at `end`.
-    pub fn check(&self, end: LogEnd, found: &Frame) -> Result<(), String> {
-        let facts = |frame: &Frame| (frame.epoch, frame.append_time, frame.starts_segment, frame.batch.clone());
-        if self.frame(end, found.base_offset).map(facts) == Some(facts(found)) {
-            return Ok(());
-        }
-        Err(format!("the batch of epoch {} at offset {} is not part of {end:?}", found.epoch, found.base_offset))
+    /// The batch that was appended where `found` lies in the log that ends at `end`. No rewrite changes what is compared.
+    pub fn check(&self, end: LogEnd, found: &Frame) -> Result<&Frame, String> {
+        let facts = |f: &Frame| (f.base_offset, f.end_offset, f.epoch, f.append_time, f.header.producer());
+        let original = self.frame(end, found.base_offset).filter(|original| facts(original) == facts(found));
+        original.ok_or_else(|| {
+            format!("the batch of epoch {} at offset {} is not part of {end:?}", found.epoch, found.base_offset)
+        })
+    }
+
+    /// Of the batches that hold `offset` on any branch, the one that was appended first.
+    pub fn oldest_at(&self, offset: Offset) -> Option<&Frame> {
+        let holding = self.all().filter(|frame| (frame.base_offset..frame.end_offset).contains(&offset));
+        holding.min_by_key(|frame| frame.append_time)
+    }
+
+    /// No log holds more bytes than this from `start` on.
+    pub fn bytes_from(&self, start: Offset) -> u64 {
+        self.all()
+            .filter(|frame| frame.end_offset > start)
+            .map(|frame| (FRAME_OVERHEAD + frame.batch.len()) as u64)
+            .sum()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Frame> {
+        self.branches.values().flat_map(|branch| &branch.frames)
     }
 
     fn branch(&self, end: LogEnd) -> Option<&Branch> {

@@ -1,5 +1,6 @@
 //! What a script can ask of its cluster.
 
+use bytes::Bytes;
 use skidway_model::metadata::PartitionState;
 use skidway_model::{Error, LeaderEpoch, NodeId, Offset, Result};
 use skidway_replica::{ReadRequest, Records, Replica};
@@ -8,12 +9,13 @@ use skidway_storage::Frame;
 use super::script::{P, Script, Sent};
 use crate::Counter;
 use crate::cluster::Reader;
-use crate::oracle::frames_from;
+use crate::oracle::{frames_from, records_of};
 
 fn values(frames: impl Iterator<Item = Frame>, from: Offset) -> Vec<String> {
-    let records = frames.flat_map(|frame| skidway_record::decode(&frame.batch).unwrap());
+    let records = frames.flat_map(|frame| records_of(&frame));
     let wanted = records.filter(|record| record.offset.unsigned_abs() >= from.0);
-    wanted.map(|record| String::from_utf8(record.value.unwrap().to_vec()).unwrap()).collect()
+    let text = |bytes: Bytes| String::from_utf8(bytes.to_vec()).unwrap();
+    wanted.map(|record| record.value.map_or_else(|| text(record.key.unwrap()) + "=", text)).collect()
 }
 
 impl Script {
@@ -69,24 +71,31 @@ impl Script {
 
     /// One read, by a consumer that has last seen a record of `last_epoch`.
     pub fn read_from(&mut self, node: NodeId, offset: u64, last_epoch: Option<LeaderEpoch>) -> Result<Vec<String>> {
-        let request =
-            ReadRequest { offset: Some(Offset(offset)), leader_epoch: LeaderEpoch(0), last_epoch, max_bytes: 1 << 20 };
-        self.cluster.read(node, P, Reader { consumer: 0, request });
-        self.settle();
-        let Records { frames, .. } = self.reading.take().expect("the read is answered")?;
-        Ok(values(frames.iter(), Offset(offset)))
+        let Records { frames, bounds, .. } = self.read(node, Some(Offset(offset)), last_epoch)?;
+        Ok(values(frames.iter(), bounds.start.max(Offset(offset))))
     }
 
     /// All that a consumer can read from the leader.
     pub fn readable(&mut self) -> Vec<String> {
-        let leader = self.leader().unwrap();
-        let (start, mut all) = (self.replica(leader).log().start_offset().0, Vec::new());
+        let (mut from, mut all) = (None, Vec::new());
         loop {
-            let more = self.read_from(leader, start + all.len() as u64, None).unwrap();
-            if more.is_empty() {
+            let Records { frames, bounds, .. } = self.read(self.leader().unwrap(), from, None).unwrap();
+            if frames.is_empty() {
                 return all;
             }
-            all.extend(more);
+            all.extend(values(frames.iter(), bounds.start));
+            from = frames.end_offset();
         }
+    }
+
+    fn read(&mut self, node: NodeId, offset: Option<Offset>, last_epoch: Option<LeaderEpoch>) -> Result<Records> {
+        let request = ReadRequest { offset, leader_epoch: LeaderEpoch(0), last_epoch, max_bytes: 1 << 20 };
+        // A read that events have overtaken is made again, as the broker does.
+        let answer = (0..100).find_map(|_| {
+            self.cluster.read(node, P, Reader { consumer: 0, request });
+            self.settle();
+            self.reading.take()
+        });
+        answer.expect("the read is answered")
     }
 }

@@ -3,6 +3,7 @@
 //! Unless a test says otherwise, A leads, B and C follow, and `min.insync.replicas` is 2. The oracle checks the
 //! invariants after every step, on top of what the test asserts.
 
+mod compaction;
 mod elections;
 mod inspection;
 mod isr;
@@ -12,3 +13,5 @@ mod replication;
 mod retention;
 mod script;
 mod syncing;
+mod tiering;
+mod window;

@@ -164,13 +164,7 @@ fn r12_a_read_between_the_watermark_and_the_end_is_empty() {
     s.hold(&[FetchesOf(C)]);
     s.kill(&[A], Death::Crash);
     assert_eq!(s.read_from(B, 1, Some(LeaderEpoch(0))).unwrap(), NOTHING);
-    let beyond = s.replica(B).read(&skidway_replica::ReadRequest {
-        offset: Some(Offset(2)),
-        leader_epoch: LeaderEpoch(0),
-        last_epoch: None,
-        max_bytes: 1,
-    });
-    assert_eq!(beyond.err().map(|error| error.code), Some(ErrorCode::OffsetOutOfRange));
+    assert_eq!(s.read_from(B, 2, None).unwrap_err().code, ErrorCode::OffsetOutOfRange);
 }
 
 #[test]

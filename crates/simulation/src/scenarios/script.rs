@@ -11,7 +11,7 @@ use skidway_replica::{Acks, Records};
 use skidway_storage::{Appended, SimDisk};
 
 use crate::cluster::{Action, Answer, Attempt, Cluster, Config, Death, Event, Harm, Job, Message};
-use crate::cluster::{alter, batch, partition, settings};
+use crate::cluster::{alter, batch, partition, settings, trim};
 use crate::oracle::Promise;
 
 pub const A: NodeId = NodeId(1);
@@ -35,6 +35,8 @@ pub enum Flow {
     CompletionsOf(NodeId),
     ReopensOf(NodeId),
     ReadsOf(NodeId),
+    ChoresOf(NodeId),
+    StoreCallsOf(NodeId),
 }
 
 impl Flow {
@@ -50,6 +52,8 @@ impl Flow {
                 Job::Sync(_) => Self::SyncsOf(event.to),
                 Job::Done(_) => Self::CompletionsOf(event.to),
                 Job::Reopen(_) | Job::Reopened(_) => Self::ReopensOf(event.to),
+                Job::Chore(_) | Job::Stepped(_) | Job::Discard(_) => Self::ChoresOf(event.to),
+                Job::Tend(_) => Self::StoreCallsOf(event.to),
                 _ => Self::ReadsOf(event.to),
             },
             Action::Disconnect | Action::Commit { .. } => return None,
@@ -222,16 +226,17 @@ impl Script {
 
     /// An operator's election, which loses nothing if the broker is in the ISR.
     pub fn elect(&mut self, leader: NodeId) {
-        self.administer(Command::Elect { partition: P, leader, leader_epoch: self.state().leader_epoch });
+        self.administer(self.cluster.elect(P, leader).expect("the topic exists"));
         assert_eq!(self.leader(), Some(leader));
     }
 
     pub fn trim(&mut self, before: u64) {
-        self.administer(Command::Trim {
-            partition: P,
-            before: Offset(before),
-            leader_epoch: self.state().leader_epoch,
-        });
+        self.administer(trim(P, Offset(before), self.state().leader_epoch));
+    }
+
+    pub fn erase(&mut self, key: &str) {
+        let command = self.cluster.erase(key).expect("the leader knows its end");
+        self.administer(command);
     }
 
     pub fn set(&mut self, name: &str, value: &str) {

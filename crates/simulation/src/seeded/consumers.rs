@@ -56,7 +56,7 @@ impl Simulation {
             return;
         }
         match outcome {
-            Ok(Records { frames, bounds }) => {
+            Ok(Records { frames, bounds, .. }) => {
                 request.leader_epoch = request.leader_epoch.max(bounds.leader_epoch);
                 for frame in frames.iter().filter(|frame| frame.end_offset > bounds.start) {
                     (request.offset, request.last_epoch) = (Some(frame.end_offset), Some(frame.epoch));

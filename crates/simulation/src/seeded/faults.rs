@@ -1,10 +1,9 @@
 //! The faults, kept within what the promise covers, and the changes that an operator makes meanwhile.
 
-use skidway_decisions::Command;
 use skidway_model::{LeaderEpoch, NodeId, Offset, PartitionId};
 
 use super::{Simulation, Step};
-use crate::cluster::{CONTROLLER, Death, Harm, alter, partition, settings};
+use crate::cluster::{CONTROLLER, Death, Harm, Weather, alter, partition, settings, trim};
 use crate::counters::Counter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,18 +28,22 @@ pub(super) enum Fault {
     FailOnce,
     FillDisk,
     StallDisk,
+    StoreTrouble,
+    SwitchTiering,
     Trim,
+    Erase,
     ChangeMinIsr,
     Elect,
 }
 
 impl Fault {
     #[rustfmt::skip]
-    pub const ALL: [Self; 23] = [
+    pub const ALL: [Self; 26] = [
         Self::OneWayCut, Self::TwoWayCut, Self::Isolate, Self::Pause, Self::Crash, Self::PowerCut,
         Self::DeathInDiskWork, Self::Blackout, Self::Stop, Self::Failover, Self::ClockJump, Self::FlipBit,
         Self::Shorten, Self::Remove, Self::Wipe, Self::FailWrites, Self::FailSyncs, Self::FailOnce, Self::FillDisk,
-        Self::StallDisk, Self::Trim, Self::ChangeMinIsr, Self::Elect,
+        Self::StallDisk, Self::Trim, Self::Erase, Self::ChangeMinIsr,
+        Self::Elect, Self::StoreTrouble, Self::SwitchTiering,
     ];
 
     /// Whether it can take data that was written but not synced, which write caching counts on.
@@ -154,14 +157,27 @@ impl Simulation {
                 self.troubles(node).stalled = until;
                 self.cluster.counters.count(Counter::StalledDisk);
             }
+            Fault::StoreTrouble => {
+                self.cluster.store.weather.set(self.dice.pick(&[Weather::Down, Weather::Mute, Weather::Late]));
+                self.store_trouble_ends = until;
+            }
+            Fault::SwitchTiering => {
+                let is_on = self.dice.percent(60);
+                self.cluster.administer(alter(settings(&[("remote.storage.enable", is_on)])));
+            }
             Fault::Trim => self.trim(id),
+            Fault::Erase => {
+                let key = self.draw_key();
+                if let Some(command) = self.cluster.erase(&key) {
+                    self.cluster.administer(command);
+                }
+            }
             Fault::ChangeMinIsr => {
                 let minimum = self.dice.within(self.plan.min_isr.clone());
                 self.cluster.administer(alter(settings(&[("min.insync.replicas", minimum)])));
             }
             Fault::Elect => {
-                if let Some(state) = self.cluster.state(id).filter(|_| self.plan.config.promise.unclean) {
-                    let command = Command::Elect { partition: id, leader: node, leader_epoch: state.leader_epoch };
+                if let Some(command) = self.cluster.elect(id, node).filter(|_| self.plan.config.promise.unclean) {
                     self.cluster.administer(command);
                 }
             }
@@ -170,6 +186,9 @@ impl Simulation {
 
     /// Ends the faults whose time is up, and starts the broker if it is down, as its supervisor would.
     pub(super) fn tend(&mut self, node: NodeId) {
+        if self.store_trouble_ends <= self.now() {
+            self.cluster.counters.count_if(Counter::LateWrite, self.cluster.store.recover() > 0);
+        }
         let (now, troubles, machine) = (self.now(), &self.troubles[&node], self.cluster.machine(node));
         if troubles.disk_failing <= now {
             machine.disk.fail_writes(false);
@@ -248,7 +267,7 @@ impl Simulation {
         let leader = self.find_leader(id);
         if let Some(bounds) = self.cluster.bounds(leader, id, LeaderEpoch(0)) {
             let before = Offset(self.dice.within(bounds.start.0..=bounds.high_watermark.0));
-            self.cluster.administer(Command::Trim { partition: id, before, leader_epoch: bounds.leader_epoch });
+            self.cluster.administer(trim(id, before, bounds.leader_epoch));
         }
     }
 }

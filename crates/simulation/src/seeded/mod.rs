@@ -93,6 +93,7 @@ struct Simulation {
     scheduled: u64,
     network: Network,
     troubles: BTreeMap<NodeId, Troubles>,
+    store_trouble_ends: u64,
     producers: Vec<Producer>,
     consumers: Vec<Consumer>,
     /// The source of producer ids, attempt ids and values.
@@ -108,8 +109,19 @@ impl Simulation {
         cluster.trace(format_args!("{plan:#?}"));
         let troubles = cluster.nodes().chain([CONTROLLER]).map(|node| (node, Troubles::default())).collect();
         let (agenda, network, producers, consumers) = Default::default();
-        let mut simulation =
-            Self { plan, dice, cluster, agenda, scheduled: 0, network, troubles, producers, consumers, last_id: 0 };
+        let mut simulation = Self {
+            plan,
+            dice,
+            cluster,
+            agenda,
+            scheduled: 0,
+            network,
+            troubles,
+            store_trouble_ends: 0,
+            producers,
+            consumers,
+            last_id: 0,
+        };
         for node in simulation.cluster.nodes().chain([CONTROLLER]) {
             simulation.after(0..=BROKER_TICK_MS, Step::Tick(node));
         }
@@ -180,6 +192,13 @@ impl Simulation {
             self.cluster.administer(self.plan.config.create_topic());
         }
         self.cluster.note_repairs();
+        // After an unclean election a producer's retry can store an erased value again.
+        if !self.plan.config.promise.unclean
+            && let Err(violation) = self.cluster.check_erased_bytes()
+        {
+            self.cluster.oracle.violation.get_or_insert(violation);
+            return Err(String::new());
+        }
         if self.is_stormy() {
             return Err(String::new());
         }

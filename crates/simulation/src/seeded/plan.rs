@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::Dice;
 use super::faults::Fault;
-use crate::cluster::{Config, settings};
+use crate::cluster::{Config, Settings, settings};
 use crate::oracle::Promise;
 
 #[derive(Debug)]
@@ -14,6 +14,8 @@ pub(super) struct Plan {
     /// The values that `min.insync.replicas` takes. The least sets how many replicas may be damaged.
     pub min_isr: RangeInclusive<u64>,
     pub write_caching: bool,
+    /// How many keys the producers use.
+    pub keys: u64,
     /// How long faults go on.
     pub stormy_ms: u64,
     pub faults: Vec<Fault>,
@@ -49,10 +51,29 @@ impl Plan {
             ("retention.bytes", dice.pick(&[-1, -1, 1000, 6000])),
             ("segment.ms", dice.pick(&[300, 2000, 600_000])),
         ]));
-        let cluster = settings(&[
+        let (is_compacted, is_tiered) = dice.pick(&[(false, false), (true, false), (false, true)]);
+        if is_compacted {
+            topic.extend(draw_compaction(dice));
+        }
+        if is_tiered {
+            topic.extend(settings(&[
+                ("remote.storage.enable", "true"),
+                ("local.retention.ms", dice.pick(&["-2", "200"])),
+                ("local.retention.bytes", dice.pick(&["-2", "0", "600"])),
+            ]));
+        }
+        if dice.percent(25) {
+            topic.extend(settings(&[("retention.max.ms", dice.pick(&[2000, 5000]))]));
+        }
+        let has_minimum = dice.percent(15);
+        if has_minimum {
+            topic.extend(settings(&[("retention.min.ms", dice.pick(&[500, 2000]))]));
+        }
+        let mut cluster = settings(&[
             ("broker.session.timeout.ms", dice.pick(&[600, 1000, 3000])),
             ("replica.lag.time.max.ms", dice.pick(&[300, 800, 2000])),
         ]);
+        cluster.extend(settings(&[("remote.storage.url", "file:///store")]));
         let config = Config {
             brokers,
             partitions: dice.pick(&[1, 1, 1, 2]),
@@ -67,6 +88,10 @@ impl Plan {
         let share = dice.pick(&[15, 30, 60]);
         let mut faults: Vec<_> = Fault::ALL.into_iter().filter(|_| dice.percent(share)).collect();
         faults.push(dice.pick(&[Fault::Crash, Fault::Isolate, Fault::Pause]));
+        // Whether the minimum allows these is for the broker's API to check, which is not simulated.
+        faults.retain(|fault| !has_minimum || !matches!(fault, Fault::Trim | Fault::Erase));
+        faults.retain(|fault| is_tiered || !matches!(fault, Fault::StoreTrouble | Fault::SwitchTiering));
+        faults.extend(is_tiered.then_some(Fault::StoreTrouble));
         if unclean {
             faults.push(Fault::Elect);
         }
@@ -74,6 +99,7 @@ impl Plan {
             config,
             min_isr,
             write_caching,
+            keys: dice.pick(&[2, 6, 40]),
             stormy_ms: dice.pick(&[6000, 12_000, 20_000]),
             faults,
             fault_gap_ms: dice.pick(&[300, 1000, 2000]),
@@ -88,4 +114,14 @@ impl Plan {
             scrub_percent: dice.pick(&[0, 10, 50]),
         }
     }
+}
+
+fn draw_compaction(dice: &mut Dice) -> Settings {
+    settings(&[
+        ("cleanup.policy", dice.pick(&["compact", "compact", "compact,delete"])),
+        ("delete.retention.ms", dice.pick(&["0", "500", "3000"])),
+        ("min.cleanable.dirty.ratio", dice.pick(&["0", "0.5", "0.9"])),
+        ("min.compaction.lag.ms", dice.pick(&["0", "0", "700"])),
+        ("max.compaction.lag.ms", dice.pick(&["-1", "1500", "4000"])),
+    ])
 }

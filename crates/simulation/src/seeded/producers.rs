@@ -112,7 +112,7 @@ impl Simulation {
 
     fn add_batch(&mut self, index: usize) {
         let (count, width) = (self.dice.pick(&[1, 1, 2, 4]), self.dice.pick(&[1, 1, 40, 300]));
-        let values: Vec<_> = (0..count).map(|_| format!("{:width$}", self.next_id())).collect();
+        let values: Vec<_> = (0..count).map(|_| self.draw_value(width)).collect();
         let (timestamp, after_storm) = (self.cluster.clock(NodeId(1)).wall, !self.is_stormy());
         let producer = &mut self.producers[index];
         let batch = batch(&values, timestamp, Some(producer.next));
@@ -120,6 +120,20 @@ impl Simulation {
         let unanswered = Vec::new();
         let pending = Pending { batch, unanswered, retry_at: 0, in_doubt: false, acknowledged: false, after_storm };
         producer.window.push_back(pending);
+    }
+
+    /// A tombstone, or a value that no other holds within it.
+    fn draw_value(&mut self, width: usize) -> String {
+        let key = self.draw_key();
+        if self.dice.percent(20) {
+            format!("{key}=")
+        } else {
+            format!("{:width$}", format!("{key}=<{}>", self.next_id()))
+        }
+    }
+
+    pub(super) fn draw_key(&mut self) -> String {
+        format!("k{}", self.dice.within(1..=self.plan.keys))
     }
 
     /// Settles the window as it stands, and goes on under a new id.
