@@ -1,20 +1,53 @@
 //! Walking one log's directory: its checkpoint, and its segments in order.
 
 use std::ops::ControlFlow::{self, Continue};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use skidway_model::Offset;
 
 use super::segment::Expected;
 use super::{Item, Walk};
 use crate::checkpoint::Slot;
+use crate::disk::DirEntry;
 use crate::error::{Result, StorageError, if_present};
-use crate::segment::{Waypoint, index};
+use crate::segment::{Header, Waypoint, index};
 use crate::{format, layout};
 
+/// A log's directory, and the base offset and rewrite generation of each segment in it.
+pub(super) struct Layout {
+    dir: PathBuf,
+    segments: Vec<(Offset, Option<u32>)>,
+}
+
 impl Walk<'_> {
+    /// Reports a disagreement between files, unless a swap explains it.
+    pub(super) fn or_mismatch(&mut self, result: Result<()>) -> ControlFlow<()> {
+        match result {
+            Err(error) if !error.is_damage() || !self.has_met_swap() => self.emit(Item::Fault(error)),
+            _ => Continue(()),
+        }
+    }
+
+    fn has_met_swap(&self) -> bool {
+        let Some(Layout { dir, segments }) = &self.layout else { return false };
+        let entries = self.disk.list(dir).unwrap_or_default();
+        let is_news = |segment: &(Offset, Option<u32>)| segment.1 > Some(0) && segments.binary_search(segment).is_err();
+        entries.iter().any(|entry| entry.name == layout::SWAP_FILE)
+            || self.generations(dir, &entries).iter().any(is_news)
+    }
+
+    fn generations(&self, dir: &Path, entries: &[DirEntry]) -> Vec<(Offset, Option<u32>)> {
+        let header = |base| Header::read(&*self.disk.open_read_only(&layout::segment_path(dir, base))?);
+        let bases = layout::base_offsets(entries, layout::SEGMENT_SUFFIX).into_iter();
+        bases.map(|base| (base, header(base).ok().map(|header| header.rewrite_generation))).collect()
+    }
+
     pub(super) fn log(&mut self, dir: &Path) -> ControlFlow<()> {
         // The checkpoint first: a log that grows meanwhile only gets further above its bound.
         let slot = self.read_slot(dir);
         let Some(entries) = self.or_fault(if_present(self.disk.list(dir)))?.flatten() else { return Continue(()) };
+        self.layout =
+            self.cross_check.then(|| Layout { dir: dir.to_owned(), segments: self.generations(dir, &entries) });
         self.emit(Item::Log { dir: dir.to_owned() })?;
         let slot = self.or_fault(slot)?;
         if let Some(Slot { partition, checkpoint, .. }) = slot {
@@ -50,13 +83,13 @@ impl Walk<'_> {
         let start = before.checkpoint.start_offset.max(after.checkpoint.start_offset);
         if bases.first().is_none_or(|&first| first > start) {
             let problem = format!("the segment that holds the start offset {start} is missing");
-            self.emit(Item::Fault(StorageError::damaged(dir, 0, problem)))?;
+            self.or_mismatch(Err(StorageError::damaged(dir, 0, problem)))?;
         }
         let synced = before.checkpoint.synced_offset.min(after.checkpoint.synced_offset);
         if let Some(last) = previous.map(|tip| tip.segment).filter(|last| last.end_offset < synced) {
             let problem = format!("the log ends at offset {}, but was synced up to {synced}", last.end_offset);
             let path = layout::segment_path(dir, last.base_offset);
-            self.emit(Item::Fault(StorageError::damaged(&path, last.end().position, problem)))?;
+            self.or_mismatch(Err(StorageError::damaged(&path, last.end().position, problem)))?;
         }
         Continue(())
     }

@@ -1,7 +1,8 @@
 //! A read-only walk through stored data, for `skidway log dump` and `skidway log verify`.
 //!
 //! The walk takes no lock and may run beside a broker. So a fault at the very end of a log, above the synced bound, is
-//! reported as an unfinished tail, and a file that retention deletes meanwhile is passed over.
+//! reported as an unfinished tail, and a file that retention deletes meanwhile is passed over. Files that disagree
+//! with each other are no fault if a rewrite is swapping segments, or has done so since the walk came to their log.
 
 mod log;
 mod segment;
@@ -79,12 +80,12 @@ pub struct Totals {
 /// Walks a segment file, a log's directory, a directory of logs or a data directory, checking every frame, until
 /// `visit` breaks. It fails only if `path` is none of these.
 pub fn dump(disk: &dyn Disk, path: &Path, mut visit: impl FnMut(Item) -> ControlFlow<()>) -> Result<Totals> {
-    Walk { disk, cross_check: false, visit: &mut visit, totals: Totals::default() }.run(path)
+    Walk { disk, cross_check: false, visit: &mut visit, totals: Totals::default(), layout: None }.run(path)
 }
 
 /// As [`dump`], and also checks the indexes, and that segments agree with each other and with the checkpoint.
 pub fn verify(disk: &dyn Disk, path: &Path, mut visit: impl FnMut(Item) -> ControlFlow<()>) -> Result<Totals> {
-    Walk { disk, cross_check: true, visit: &mut visit, totals: Totals::default() }.run(path)
+    Walk { disk, cross_check: true, visit: &mut visit, totals: Totals::default(), layout: None }.run(path)
 }
 
 struct Walk<'a> {
@@ -92,6 +93,8 @@ struct Walk<'a> {
     cross_check: bool,
     visit: &'a mut dyn FnMut(Item) -> ControlFlow<()>,
     totals: Totals,
+    /// Of the log that is being walked, as it was first seen.
+    layout: Option<log::Layout>,
 }
 
 impl Walk<'_> {

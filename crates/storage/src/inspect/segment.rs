@@ -48,7 +48,7 @@ impl Walk<'_> {
             file_bytes: size,
         }))?;
         if self.cross_check {
-            self.or_fault(expected.check_header(&*file, &header, &tip))?;
+            self.or_mismatch(expected.check_header(&*file, &header, &tip))?;
         }
 
         let mut cursor = Cursor::new(&*file, tip.segment.start(), size);
@@ -79,7 +79,7 @@ impl Walk<'_> {
             }
         }
         if self.cross_check && is_intact && expected.slot.is_some() {
-            self.or_fault(self.check_index(dir, &tip.segment, &entries, expected.is_last))?;
+            self.or_mismatch(self.check_index(dir, &tip.segment, &entries, expected.is_last))?;
         }
         Continue(is_intact.then_some(tip))
     }

@@ -15,7 +15,7 @@ pub fn raise_version(bytes: &mut [u8]) {
     bytes[..size].copy_from_slice(&sealed);
 }
 
-fn raise_file(sim: &SimDisk, path: &Path, position: usize) {
+pub fn raise_file(sim: &SimDisk, path: &Path, position: usize) {
     let mut bytes = sim.read_all(path).unwrap();
     raise_version(&mut bytes[position..]);
     sim.open(path).unwrap().write_at(0, &[&bytes]).unwrap();

@@ -29,6 +29,9 @@ fn change() -> impl Strategy<Value = Op> {
         2 => any::<u8>().prop_map(Op::Trim),
         2 => any::<u8>().prop_map(Op::Truncate),
         1 => (0..6usize).prop_map(Op::Restart),
+        1 => any::<u8>().prop_map(Op::Erase),
+        1 => (30..200u64).prop_map(Op::Expire),
+        8 => (1..30u8, any::<bool>()).prop_map(|(steps, waits)| Op::Chore { steps, waits }),
         2 => Just(Op::Checkpoint),
         1 => any::<bool>().prop_map(Op::WriteCaching),
         4 => Just(Op::TakeWork),
@@ -169,6 +172,18 @@ fn a_crash_at_any_operation_of_a_whole_life_leaves_a_permitted_log() {
     let grow = [append, append, append, Op::NewEpoch, append, append, Op::Commit(255), Op::Flush, Op::Checkpoint];
     let shrink = [Op::Close, Op::Trim(130), Op::Flush, Op::Truncate(200), append, Op::Restart(4), append];
     assert!(fault_at_every_operation(1, &[&grow[..], &shrink].concat()) > 80);
+}
+
+#[test]
+fn a_crash_at_any_operation_of_compaction_erasure_and_a_split_leaves_a_permitted_log() {
+    let appends = |ages: std::ops::Range<i64>| {
+        ages.map(|age| Op::Append { records: 2, value_bytes: 9, producer: Some(age % 2), age })
+    };
+    let chore = Op::Chore { steps: 30, waits: true };
+    let seal = [Op::Roll, Op::Commit(255), Op::Flush];
+    let ops = appends(0..7).chain(seal).chain([Op::Expire(60), chore, chore, Op::Erase(2), chore]);
+    let ops: Vec<_> = ops.chain(appends(7..10)).chain([Op::Truncate(0), Op::Flush, chore]).collect();
+    assert!(fault_at_every_operation(1, &ops) > 120);
 }
 
 #[test]

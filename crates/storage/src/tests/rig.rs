@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use skidway_model::metadata::Erasure;
 use skidway_model::settings::TopicSettings;
-use skidway_model::{LeaderEpoch, Offset, PartitionId, Timestamp, TopicId};
+use skidway_model::{LeaderEpoch, Offset, OrderId, PartitionId, Timestamp, TopicId};
 use skidway_record::{BatchBuilder, Codec, ProducerSequence};
 
 use crate::inspect::{self, Item};
@@ -71,6 +72,8 @@ pub struct Rig {
     pub settings: TopicSettings,
     pub epoch: LeaderEpoch,
     pub now: Timestamp,
+    pub erasures: Vec<(OrderId, Erasure)>,
+    pub cleaned_everywhere: Offset,
 }
 
 impl Rig {
@@ -80,7 +83,17 @@ impl Rig {
         let disk: Arc<dyn Disk> = Arc::new(sim.clone());
         let dir = crate::log_dir(Path::new(LOGS_DIR), "orders", PARTITION);
         let log = Log::create(&disk, dir.clone(), PARTITION);
-        Self { sim, disk, dir, log, settings: settings(segment_bytes), epoch: LeaderEpoch(1), now: Timestamp(1_000) }
+        Self {
+            sim,
+            disk,
+            dir,
+            log,
+            settings: settings(segment_bytes),
+            epoch: LeaderEpoch(1),
+            now: Timestamp(1_000),
+            erasures: Vec::new(),
+            cleaned_everywhere: END,
+        }
     }
 
     /// A closed log of 12 batches of two records, in segments at offsets 0, 8 and 16, each with index entries.

@@ -35,7 +35,7 @@ pub struct Flags {
     #[arg(long)]
     records: bool,
 
-    /// Leave out paths, positions and checkpoints, so that replicas with the same batches print the same
+    /// Leave out paths, positions, flags and checkpoints, so that replicas with the same batches print the same
     #[arg(long)]
     comparable: bool,
 }
@@ -176,7 +176,13 @@ fn describe_checkpoint(checkpoint: &Checkpoint) -> Finding {
         "cleaned_offset": cleaned_offset,
         "last_order": last_order,
     });
-    (json, format!("checkpoint: start {start_offset}, high watermark {high_watermark}, synced to {synced_offset}"))
+    let cleaned = if cleaned_offset.0 > 0 { format!(", compacted to {cleaned_offset}") } else { String::new() };
+    (
+        json,
+        format!(
+            "checkpoint: start {start_offset}, high watermark {high_watermark}, synced to {synced_offset}{cleaned}"
+        ),
+    )
 }
 
 fn describe_segment(segment: &SegmentHeader) -> Finding {
@@ -193,7 +199,8 @@ fn describe_segment(segment: &SegmentHeader) -> Finding {
         "size_bytes": segment.file_bytes,
     });
     let name = segment.path.file_name().unwrap_or_default().display();
-    (json, format!("segment {name}: from offset {}, {} bytes", segment.base_offset, segment.file_bytes))
+    let rewritten = if segment.rewrite_generation > 0 { ", rewritten" } else { "" };
+    (json, format!("segment {name}: from offset {}, {} bytes{rewritten}", segment.base_offset, segment.file_bytes))
 }
 
 fn describe_batch(frame: &Frame, position: Option<u64>) -> Finding {
@@ -211,13 +218,15 @@ fn describe_batch(frame: &Frame, position: Option<u64>) -> Finding {
         "crc": crc,
         "append_time": frame.append_time,
         "max_timestamp": frame.header.max_timestamp,
-        "starts_segment": frame.starts_segment,
         "producer_id": producer.map(|producer| producer.id),
         "producer_epoch": producer.map(|producer| producer.epoch),
         "base_sequence": producer.map(|producer| producer.base_sequence),
     });
     if let Some(position) = position {
         json["position"] = position.into();
+        json["starts_segment"] = frame.starts_segment.into();
+        json["follows_gap"] = frame.follows_gap.into();
+        json["tombstone_horizon"] = json!(frame.tombstone_horizon);
     }
     let cells = [
         frame.base_offset.to_string(),
@@ -230,7 +239,9 @@ fn describe_batch(frame: &Frame, position: Option<u64>) -> Finding {
         time(frame.append_time.0),
         or_dash(producer.map(|producer| format!("{}/{}/{}", producer.id, producer.epoch, producer.base_sequence))),
     ];
-    (json, columns(position.map(|position| position.to_string()), cells))
+    let horizon =
+        position.and(frame.tombstone_horizon).map(|horizon| format!("  tombstones until {}", time(horizon.0)));
+    (json, columns(position.map(|position| position.to_string()), cells) + &horizon.unwrap_or_default())
 }
 
 /// The widths are fixed, since a dump is printed before its widest cell is known.

@@ -1,14 +1,18 @@
 //! A plain model of a log, and a driver that holds the real one to it through any operations and crashes.
 
+mod rewrites;
+
 use bytes::Bytes;
 use skidway_model::{LeaderEpoch, Offset, OrderId, Timestamp};
-use skidway_record::{BatchHeader, ProducerSequence};
+use skidway_record::{BatchBuilder, BatchHeader, Codec, ProducerSequence};
 
-use super::rig::{END, Rig, batch_of, read};
-use crate::{Appended, FRAME_OVERHEAD, Result, Sequence, Work};
+use super::keyed::{millis, records_of};
+use super::rig::{END, Rig, read};
+use crate::{Appended, Chore, Frame, Result, Sequence, Work};
 
 const SEGMENT_BYTES: u64 = 100_000;
 const PRODUCERS: i64 = 2;
+const KEYS: i64 = 5;
 
 /// Offsets are given as a share of the log, in 255ths.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +30,15 @@ pub enum Op {
     Truncate(u8),
     /// Restart where another log, of this many batches, starts.
     Restart(usize),
+    /// Order the erasure of one of the keys.
+    Erase(u8),
+    /// Move the start offset as a ceiling of this many milliseconds does.
+    Expire(u64),
+    /// Compact, erase or split, whichever is due. With `waits` it does the work that it waits for.
+    Chore {
+        steps: u8,
+        waits: bool,
+    },
     Checkpoint,
     WriteCaching(bool),
     Forget(u8),
@@ -57,9 +70,10 @@ pub enum Crash {
 struct Batch {
     appended: Appended,
     epoch: LeaderEpoch,
-    timestamp: i64,
     /// As the producer sent it.
     bytes: Bytes,
+    /// For each record, whether a rewrite may have removed it.
+    removable: Vec<bool>,
 }
 
 /// Every batch from offset 0, deleted ones too, and what must survive a crash.
@@ -70,6 +84,8 @@ struct Model {
     high_watermark: Offset,
     durable_end: Offset,
     durable_start: Offset,
+    /// Only an unclean election truncates below this, and then the producers' state is no longer exact.
+    rewritten_end: Offset,
 }
 
 impl Model {
@@ -96,25 +112,29 @@ impl Model {
             let base_sequence = self.of_producer(id).map(|(header, _)| header.record_count).sum();
             ProducerSequence { id, epoch: 0, base_sequence }
         });
-        let timestamp = rig.now.0 - age;
-        let bytes = batch_of(&vec![timestamp; records], value_bytes, producer);
+        // The age also picks the keys, and which records have none or are tombstones.
+        let (mut builder, value) = (BatchBuilder::new(Codec::None), vec![rig.now.0 as u8; value_bytes]);
+        for pick in age..age + records as i64 {
+            let (key, value) = ([(pick % KEYS) as u8], (pick % 7 != 6).then_some(&value[..]));
+            builder.push(rig.now.0 - age, (pick % 11 != 10).then_some(&key), value, &[]);
+        }
+        let bytes = builder.finish(producer);
         assert_eq!(rig.log.check_sequence(&BatchHeader::parse(&bytes).unwrap(), rig.now), Sequence::Next);
         let appended = rig.append(&bytes);
         assert_eq!((appended.base_offset, appended.end_offset.0), (self.end(), self.end().0 + records as u64));
-        self.batches.push(Batch { appended, epoch: rig.epoch, timestamp, bytes });
+        self.batches.push(Batch { appended, epoch: rig.epoch, bytes, removable: vec![false; records] });
     }
 
     /// Whether a log's frames are this model's, from some batch up to some batch.
     fn holds(&self, rig: &Rig) -> bool {
         let (base, end) = (rig.log.base_offset(), rig.log.end_offset());
-        let expected = self.batches.iter().filter(|batch| (base..end).contains(&batch.appended.base_offset));
-        let expected = expected.map(|batch| (batch.appended, batch.epoch, batch.bytes.slice(16..)));
-        let found = rig.frames().into_iter().map(|frame| {
-            let (base_offset, end_offset, append_time) = (frame.base_offset, frame.end_offset, frame.append_time);
-            (Appended { base_offset, end_offset, append_time }, frame.epoch, frame.batch.slice(16..))
-        });
+        let mut expected = self.batches.iter().filter(|batch| (base..end).contains(&batch.appended.base_offset));
+        let frames = rig.frames();
+        let mut found = frames.iter().peekable();
+        let has_all = expected
+            .all(|batch| batch.is_kept_by(found.next_if(|frame| frame.base_offset == batch.appended.base_offset)));
         let last_epoch = self.batches.iter().rfind(|batch| batch.appended.base_offset < end).map(|batch| batch.epoch);
-        end <= self.end() && rig.log.end().last_epoch == last_epoch && found.eq(expected)
+        end <= self.end() && rig.log.end().last_epoch == last_epoch && has_all && found.next().is_none()
     }
 }
 
@@ -124,6 +144,7 @@ pub struct Driver {
     /// The logs as they were before each cut, while a crash may still bring one back.
     replaced: Vec<Model>,
     work: Option<Work>,
+    chore: Option<Chore>,
     write_caching: bool,
     armed: Option<Crash>,
     durable_order: OrderId,
@@ -131,17 +152,18 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(seed: u64) -> Self {
-        let rig = Rig::new(seed, SEGMENT_BYTES);
+        let mut rig = Rig::compacted(seed, SEGMENT_BYTES);
+        rig.policy().tombstone_retention = millis(20);
         rig.sim.keep_cache_after_failed_sync(seed.is_multiple_of(2));
         let (model, replaced, durable_order) = (Model::default(), Vec::new(), OrderId(0));
-        Self { rig, model, replaced, work: None, write_caching: false, armed: None, durable_order }
+        Self { rig, model, replaced, work: None, chore: None, write_caching: false, armed: None, durable_order }
     }
 
     /// Returns whether an armed fault struck.
     pub fn apply(&mut self, op: Op) -> bool {
         let struck = self.try_apply(op).is_err();
         if struck {
-            assert!(self.rig.log.take_work().is_none());
+            assert!(!self.rig.log.has_failed() || self.rig.log.take_work().is_none());
             let crash = self.armed.take().expect("only an armed fault may fail the disk");
             self.crash(crash);
         }
@@ -172,6 +194,9 @@ impl Driver {
             }
             Op::Truncate(share) => self.truncate(self.at(share)),
             Op::Restart(batches) => self.restart(batches),
+            Op::Erase(key) => drop(self.rig.order_erasure(&[key % KEYS as u8])),
+            Op::Expire(age) => self.settle().map(|()| self.expire(age))?,
+            Op::Chore { steps, waits } => self.work_on_chore(steps, waits)?,
             Op::Checkpoint => self.rig.log.checkpoint(),
             Op::WriteCaching(on) => {
                 self.write_caching = on;
@@ -205,6 +230,7 @@ impl Driver {
     }
 
     fn truncate(&mut self, to: Offset) {
+        let to = if to < self.rig.log.base_offset() { to } else { to.max(self.model.rewritten_end) };
         if to < self.rig.log.base_offset() {
             self.replaced.push(std::mem::take(&mut self.model));
         } else {
@@ -266,7 +292,7 @@ impl Driver {
 
     /// Recovers, through a second fault halfway, and finds which of the permitted logs has come back.
     pub fn crash(&mut self, crash: Crash) {
-        (self.work, self.write_caching, self.armed) = (None, false, None);
+        (self.work, self.chore, self.write_caching, self.armed) = (None, None, false, None);
         let sim = self.rig.sim.clone();
         let restart = || if crash == Crash::Power { sim.power_cut() } else { sim.crash() };
         restart();
@@ -295,17 +321,19 @@ impl Driver {
         (self.model.high_watermark, self.model.durable_end) = (log.high_watermark(), log.durable_offset());
         self.rig.epoch.0 += 1;
         self.check_state();
-        assert_eq!(self.rig.faults(), []);
+        assert_eq!((self.rig.faults(), self.rig.scratch_bytes()), (vec![], None));
     }
 
     fn check_state(&self) {
         let (log, model) = (&self.rig.log, &self.model);
         assert_eq!((log.start_offset(), log.high_watermark()), (model.start, model.high_watermark));
         assert_eq!(log.end_offset(), model.end());
-        let kept = model.batches.iter().filter(|batch| batch.appended.base_offset >= log.base_offset());
-        assert_eq!(log.size_bytes(), kept.map(|batch| (FRAME_OVERHEAD + batch.bytes.len()) as u64).sum::<u64>());
-        let oldest = model.batches.iter().find(|batch| batch.appended.end_offset > model.start);
-        assert!(log.oldest_append_time() <= oldest.map(|batch| batch.appended.append_time));
+        assert!(model.holds(&self.rig));
+        let frames = self.rig.frames();
+        self.check_rewrites(&frames);
+        assert_eq!(log.size_bytes(), frames.iter().map(Frame::size_bytes).sum::<u64>());
+        let oldest = frames.iter().find(|frame| frame.end_offset > model.start && frame.header.record_count > 0);
+        assert!(oldest.is_none_or(|oldest| log.oldest_append_time().is_some_and(|time| time <= oldest.append_time)));
         for epoch in (0..=self.rig.epoch.0).map(LeaderEpoch) {
             let last = model.batches.iter().rfind(|batch| batch.epoch <= epoch);
             assert_eq!(log.epoch_end(epoch), last.map(|batch| (batch.epoch, batch.appended.end_offset)));
@@ -318,22 +346,26 @@ impl Driver {
     fn check_read(&self, from: Offset, below: Offset, max_bytes: usize) {
         let from = from.max(self.rig.log.base_offset());
         let frames = read(&self.rig.log, from, below, max_bytes).unwrap();
-        let due = self.model.batches.iter().filter(|batch| batch.appended.end_offset > from);
-        let due: Vec<_> =
-            due.filter(|batch| batch.appended.end_offset <= below).map(|batch| batch.bytes.slice(16..)).collect();
-        let found: Vec<_> = frames.iter().map(|frame| frame.batch.slice(16..)).collect();
+        let mut due = self.checked_frames();
+        due.retain(|frame| frame.end_offset > from && frame.end_offset <= below);
+        let found: Vec<_> = frames.iter().collect();
         assert!(due.starts_with(&found) && found.is_empty() == due.is_empty());
         assert!(found.len() <= 1 || frames.size_bytes() <= max_bytes);
     }
 
     fn check_time(&self, target: i64) {
-        let start = self.model.start;
-        let due =
-            self.model.batches.iter().find(|batch| batch.appended.end_offset > start && batch.timestamp >= target);
+        let due = self.checked_frames().iter().find_map(|frame| {
+            let mut records =
+                records_of(frame).into_iter().map(|record| (Offset(record.offset as u64), record.timestamp));
+            let (offset, timestamp) = records.find(|&(offset, time)| offset >= self.model.start && time >= target)?;
+            Some((offset, timestamp, frame.epoch))
+        });
         let found = self.rig.log.find_time(Timestamp(target), END).run().unwrap();
-        assert_eq!(
-            found.map(|found| (found.offset, found.timestamp.0, found.epoch)),
-            due.map(|batch| (batch.appended.base_offset.max(start), batch.timestamp, batch.epoch))
-        );
+        assert_eq!(found.map(|found| (found.offset, found.timestamp.0, found.epoch)), due);
+    }
+
+    fn checked_frames(&self) -> Vec<Frame> {
+        assert!(self.model.holds(&self.rig));
+        self.rig.frames()
     }
 }
