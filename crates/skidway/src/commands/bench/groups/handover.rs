@@ -1,6 +1,6 @@
 //! How long records wait while a member joins a group or leaves it.
 //!
-//! Every partition gets a record every few milliseconds, which holds the time at which it was sent. So the longest wait
+//! Every partition gets a record every 10 ms, which holds the time at which it was sent. So the longest wait
 //! of a record is how long its partition stood still, with the ordinary latency of a write included.
 
 use std::fmt;
@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::PARTITIONS;
 use crate::commands::terminal::tell;
 
-const TICK: Duration = Duration::from_millis(5);
+const TICK: Duration = Duration::from_millis(10);
 /// How long the partitions are watched after a change has been completed.
 const AFTERMATH: Duration = Duration::from_millis(200);
 
