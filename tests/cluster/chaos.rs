@@ -30,10 +30,22 @@ fn nothing_is_lost_with_acks_all_and_no_files_are_left() {
     for count in ["lost", "duplicated", "reordered", "unchecked"] {
         assert_eq!(verdict[count], 0, "{verdict:#}");
     }
-    for count in ["acknowledged", "elections", "isr_changes", "longest_pause_ms"] {
+    for count in ["acknowledged", "elections", "isr_changes", "longest_pause_ms", "group_commits"] {
         assert!(verdict[count].as_u64().unwrap() > 0, "{verdict:#}");
     }
     assert_eq!(fs::read_dir(files.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_group_loses_no_record_and_no_commit_with_its_coordinator() {
+    let (_turn, files) = (Turn::take(), TempDir::new().unwrap());
+    let run = chaos("--seed 1 --duration 1s --faults kill-coordinator", &files);
+    let verdict = run.finish().json();
+    assert_eq!(faults(&verdict), ["none", "kill-coordinator"]);
+    assert_eq!((&verdict["partitions"], &verdict["anomalies"]), (&12.into(), &serde_json::json!([])));
+    for count in ["elections", "group_commits", "consumers_killed"] {
+        assert!(verdict[count].as_u64().unwrap() > 0, "{verdict:#}");
+    }
 }
 
 #[test]

@@ -102,6 +102,7 @@ impl Attack<'_> {
             return Ok(());
         }
         let name = |victim: &Member| match victim {
+            _ if aims == [Aim::Coordinator] => format!("{victim} (coordinates the group)"),
             _ if Some(*victim) == self.leader(partition) => format!("{victim} (leads partition {partition})"),
             _ if Some(victim.id) == self.watch.active_controller() => format!("{victim} (active)"),
             _ => victim.to_string(),
@@ -122,6 +123,10 @@ impl Attack<'_> {
             Aim::Controllers => return all(Role::Controller).collect(),
             Aim::Leader => leader.or(all(Role::Broker).next()),
             Aim::Follower => all(Role::Broker).find(|broker| Some(*broker) != leader),
+            Aim::Coordinator => {
+                let coordinator = self.scene.coordinator();
+                all(Role::Broker).max_by_key(|broker| Some(broker.id) == coordinator)
+            }
             Aim::ActiveController => {
                 all(Role::Controller).max_by_key(|controller| Some(controller.id) == self.watch.active_controller())
             }

@@ -36,6 +36,8 @@ pub enum Kind {
     ChaseLeader,
     /// Stop both followers, kill the leader, and go on without it
     StrandLeader,
+    /// SIGKILL the broker that coordinates the consumer group
+    KillCoordinator,
     /// SIGKILL the active controller
     KillController,
     /// Freeze the active controller
@@ -93,6 +95,7 @@ impl fmt::Display for Kind {
 pub enum Aim {
     Leader,
     Follower,
+    Coordinator,
     ActiveController,
     /// The node at this place among those left, counting round.
     Any(usize),
@@ -121,6 +124,7 @@ pub struct Fault {
 
 /// Deals every kind once, in a shuffled order, and then again.
 pub struct Schedule {
+    pub seed: u64,
     dice: Xoshiro256PlusPlus,
     kinds: Vec<Kind>,
     deck: Vec<Kind>,
@@ -130,14 +134,17 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(seed: u64, kinds: Vec<Kind>, partitions: u32, in_containers: bool) -> Self {
-        Self { dice: Xoshiro256PlusPlus::seed_from_u64(seed), kinds, deck: Vec::new(), partitions, in_containers }
+        Self { seed, dice: Xoshiro256PlusPlus::seed_from_u64(seed), kinds, deck: Vec::new(), partitions, in_containers }
     }
 
-    /// These two come first in each round, so that a short run measures a failover and shows what weak acks lose.
+    /// These two come first in each round, so that a short run measures a failover and shows what weak acks lose. The
+    /// death of the group's coordinator follows them.
     fn shuffle(&mut self) {
         self.deck.clone_from(&self.kinds);
         self.deck.shuffle(&mut self.dice);
-        self.deck.sort_by_key(|kind| matches!(kind, Kind::KillLeader | Kind::StrandLeader));
+        self.deck.sort_by_key(|kind| {
+            (matches!(kind, Kind::KillLeader | Kind::StrandLeader), *kind == Kind::KillCoordinator)
+        });
     }
 
     fn hold(&mut self, milliseconds: Range<u64>) -> Step {
@@ -175,6 +182,7 @@ impl Schedule {
                     .chain([hit(Kill, Leader), Mend(0), Mend(0), AwaitLeader, self.hold(SHORT_MS)])
                     .collect()
             }
+            Kind::KillCoordinator => vec![hit(Kill, Aim::Coordinator), down],
             Kind::KillController => vec![hit(Kill, ActiveController), down],
             Kind::FreezeController => vec![hit(Freeze, ActiveController), long],
             Kind::CutController => vec![hit(Cut, ActiveController), long],
@@ -247,7 +255,7 @@ mod tests {
         let kinds = Kind::defaults(false, 2);
         for seed in 0..20 {
             let round: Vec<_> = schedule(seed, false, 2).iter().take(kinds.len()).map(|fault| fault.kind).collect();
-            assert!(round[..2].contains(&Kind::StrandLeader));
+            assert!(round[..2].contains(&Kind::StrandLeader) && round[2] == Kind::KillCoordinator);
             assert_eq!(BTreeSet::from_iter(round), kinds.iter().copied().collect());
         }
     }

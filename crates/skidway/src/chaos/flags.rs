@@ -34,7 +34,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..=3))]
     pub min_insync_replicas: u32,
     /// The topic's partitions
-    #[arg(long, value_name = "N", default_value_t = 6, value_parser = value_parser!(u32).range(1..=4000))]
+    #[arg(long, value_name = "N", default_value_t = 12, value_parser = value_parser!(u32).range(1..=4000))]
     pub partitions: u32,
     /// Records a second in all, or `max` for as many as the cluster takes
     #[arg(long, value_name = "N|max", default_value = "1000", value_parser = rate)]

@@ -33,6 +33,7 @@ pub struct PartitionHistory {
     pub seen: Sightings,
     /// For each consumer, the offsets that it was handed, in the order in which it was. All begin at offset 0.
     pub paths: BTreeMap<u32, Vec<Stride>>,
+    pub group: GroupHistory,
     /// The whole partition, read after the faults. `None` if that could not be done.
     pub last_read: Option<Vec<Run>>,
     /// Retention was entitled to remove the offsets below this.
@@ -45,11 +46,13 @@ impl PartitionHistory {
     /// Notes that a consumer was handed these records next.
     pub fn read(&mut self, consumer: u32, run: Run) {
         self.seen.add(run);
-        let path = self.paths.entry(consumer).or_default();
-        match path.last_mut() {
-            Some(Stride::Read(last)) if last.end == run.offset => last.end = run.offsets().end,
-            _ => path.push(Stride::Read(run.offsets())),
-        }
+        extend(self.paths.entry(consumer).or_default(), run.offsets());
+    }
+
+    /// Notes that the member of the group that has this tenure was handed these records next.
+    pub fn read_in_group(&mut self, tenure: usize, run: Run) {
+        self.seen.add(run);
+        extend(&mut self.group.tenures[tenure].path, run.offsets());
     }
 
     /// Notes that a consumer was told that these offsets are deleted.
@@ -60,6 +63,41 @@ impl PartitionHistory {
     pub fn position(&self, consumer: u32) -> u64 {
         self.paths.get(&consumer).and_then(|path| path.last()).map_or(0, |stride| stride.offsets().end)
     }
+}
+
+fn extend(path: &mut Vec<Stride>, read: Range<u64>) {
+    match path.last_mut() {
+        Some(Stride::Read(last)) if last.end == read.start => last.end = read.end,
+        _ => path.push(Stride::Read(read)),
+    }
+}
+
+/// What the group did with one partition. Times are microseconds since the load began.
+#[derive(Debug, Default, Serialize)]
+pub struct GroupHistory {
+    pub tenures: Vec<Tenure>,
+    /// What the cluster gave as the group's offset, one question after another.
+    pub lookups: Vec<Answer>,
+}
+
+/// One member's time as the owner of a partition.
+#[derive(Debug, Serialize)]
+pub struct Tenure {
+    /// When the member set out to join, so before the partition was assigned.
+    pub joined: u64,
+    /// Where it was told to begin.
+    pub start: u64,
+    pub path: Vec<Stride>,
+    /// Those that were acknowledged, in order.
+    pub commits: Vec<Answer>,
+}
+
+/// An offset that was the group's at some moment between two times.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Answer {
+    pub offset: u64,
+    pub asked: u64,
+    pub answered: u64,
 }
 
 /// Consecutive values of one producer, at consecutive offsets.

@@ -27,7 +27,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use skidway::local::Role;
 use skidway_client::admin::NewTopic;
-use skidway_client::{Admin, Client};
+use skidway_client::{Admin, Client, ErrorCode};
 use skidway_model::{PartitionId, TopicId};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -79,6 +79,7 @@ fn conduct(flags: &Flags, kinds: Vec<Kind>) -> Result<Verdict> {
     let is_clean = findings.anomalies.is_empty() && observations.problems.is_empty();
     // The files of child processes go with their directory, but a compose project may outlive the run.
     if flags.compose.is_some() && is_clean && !flags.keep {
+        scene.attempt(&mut observations, scene.delete_group());
         scene.attempt(&mut observations, scene.delete_topic());
     }
     scene.attempt(&mut observations, target.close());
@@ -158,7 +159,7 @@ impl<'a> Scene<'a> {
         self.wait_level(target)?;
         let (mut watch, mut workload) = self.runtime.block_on(async {
             let watch = Watch::start(&self.client, &self.topic, &self.timeline).await?;
-            anyhow::Ok((watch, Workload::start(target.bootstrap(), &self.topic, self.flags).await?))
+            anyhow::Ok((watch, Workload::start(target.bootstrap(), &self.topic, self.flags, schedule.seed).await?))
         })?;
         self.runtime.block_on(async { watch.report_progress(workload.shared.clone(), self.timeline.clone()) });
 
@@ -180,6 +181,7 @@ impl<'a> Scene<'a> {
         let is_level = level.is_ok();
         self.attempt(&mut seen, level);
         self.attempt(&mut seen, self.runtime.block_on(workload.read_back()));
+        seen.consumers_killed = workload.shared.progress().consumers_killed;
         let (mut history, problems) = self.runtime.block_on(workload.finish());
         seen.problems.extend(problems);
         self.attempt(&mut seen, self.read_replicas(target, &mut history));
@@ -201,6 +203,19 @@ impl<'a> Scene<'a> {
             replicas::record(partition, copies, self.flags.retention_bytes());
         }
         Ok(())
+    }
+
+    /// Its members have just been dropped, which the coordinator may not have noticed yet.
+    fn delete_group(&self) -> Result<()> {
+        let deadline = Instant::now() + POLL_TIMEOUT;
+        loop {
+            match self.runtime.block_on(self.client.admin().delete_group(&self.topic)) {
+                Err(error) if error.code == ErrorCode::GroupInUse && Instant::now() < deadline => {
+                    std::thread::sleep(recovery::POLL_INTERVAL);
+                }
+                result => return result.with_context(|| format!("cannot delete the group {}", self.topic)),
+            }
+        }
     }
 
     fn delete_topic(&self) -> Result<()> {

@@ -13,7 +13,7 @@ use super::{REPLICAS, Scene};
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// Leadership goes back to the preferred replicas by itself. That belongs to the fault before, and not to the next.
 const BALANCE_TIMEOUT: Duration = Duration::from_secs(15);
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Asks until `test` passes. It fails with the last reason if that takes too long, and at once if a node dies.
 pub fn wait_for<T>(target: &mut dyn Target, what: &str, mut test: impl FnMut(&dyn Target) -> Result<T>) -> Result<T> {
@@ -87,6 +87,11 @@ impl Scene<'_> {
                 .note("heal", format_args!("elect broker {leader} for partition {} by force", stuck.partition));
         }
         Ok(())
+    }
+
+    /// The broker that coordinates the group, which has the topic's name.
+    pub fn coordinator(&self) -> Option<u32> {
+        self.runtime.block_on(self.admin.describe_group(&self.topic)).ok().map(|group| group.coordinator)
     }
 
     pub fn describe(&self) -> Result<TopicDescription> {

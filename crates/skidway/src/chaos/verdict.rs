@@ -24,6 +24,7 @@ pub struct Observations {
     /// How long the load ran.
     pub duration: Duration,
     pub interrupted: bool,
+    pub consumers_killed: u64,
     /// What went wrong outside the history, such as a node that crashed or a cluster that did not recover.
     pub problems: Vec<String>,
 }
@@ -44,6 +45,9 @@ pub struct Verdict {
     duplicated: u64,
     reordered: u64,
     unchecked: u64,
+    group_commits: u64,
+    redelivered: u64,
+    consumers_killed: u64,
     longest_pause_ms: u128,
     #[serde(flatten)]
     changes: Changes,
@@ -66,7 +70,7 @@ struct FaultRow {
 
 impl Verdict {
     pub fn new(flags: &Flags, seed: u64, findings: Findings, observations: Observations) -> Self {
-        let Observations { impacts, changes, duration, interrupted, mut problems } = observations;
+        let Observations { impacts, changes, duration, interrupted, consumers_killed, mut problems } = observations;
         if findings.acknowledged == findings.unchecked {
             problems.push("no acknowledged write was checked, so the run shows nothing".to_owned());
         }
@@ -97,6 +101,9 @@ impl Verdict {
             duplicated: findings.count(AnomalyKind::Duplicated),
             reordered: findings.count(AnomalyKind::Reordered),
             unchecked: findings.unchecked,
+            group_commits: findings.commits,
+            redelivered: findings.redelivered,
+            consumers_killed,
             longest_pause_ms: faults.iter().map(|row| row.longest_pause_ms).max().unwrap_or(0),
             changes,
             faults,
@@ -142,6 +149,9 @@ impl fmt::Display for Verdict {
             ("duplicated", self.duplicated.to_string()),
             ("reordered", self.reordered.to_string()),
             ("unchecked", self.unchecked.to_string()),
+            ("group commits", self.group_commits.to_string()),
+            ("redelivered", self.redelivered.to_string()),
+            ("consumers killed", self.consumers_killed.to_string()),
             ("longest pause", milliseconds(self.longest_pause_ms)),
             ("elections", self.changes.elections.to_string()),
             ("ISR changes", self.changes.isr_changes.to_string()),

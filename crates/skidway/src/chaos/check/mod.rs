@@ -1,5 +1,6 @@
 //! Judging a history. This has no I/O and no clock, and each partition is judged alone.
 
+mod group;
 mod spans;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,14 @@ pub enum AnomalyKind {
     ConsumerSkipped,
     ConsumerWentBack,
     ReplicasDiffer,
+    /// The group passed a record that none of its members was handed.
+    GroupSkipped,
+    /// A member was handed a partition's records out of order.
+    GroupReordered,
+    /// A member was made to begin before an acknowledged commit.
+    CommittedButRepeated,
+    /// The group's offset went back.
+    CommitLost,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -46,6 +55,10 @@ pub struct Findings {
     pub unknown: u64,
     /// Acknowledged at offsets that nobody got to read, through no fault of the log.
     pub unchecked: u64,
+    /// Acknowledged commits of the group, counted for each partition.
+    pub commits: u64,
+    /// How often the group was handed a record that it had been handed before.
+    pub redelivered: u64,
     pub anomalies: Vec<Anomaly>,
 }
 
@@ -90,6 +103,7 @@ impl Judge<'_> {
         for (consumer, path) in &history.paths {
             self.path(*consumer, path);
         }
+        self.group();
         self.replicas();
     }
 
@@ -162,7 +176,16 @@ impl Judge<'_> {
     }
 
     fn path(&mut self, consumer: u32, path: &[Stride]) {
-        let (mut position, mut skipped, mut repeated) = (0, Vec::new(), Vec::new());
+        let (skipped, repeated) = self.missteps(0, path);
+        let message = format!("consumer {consumer} skipped offsets {skipped}");
+        self.report(AnomalyKind::ConsumerSkipped, skipped.len(), message);
+        let message = format!("consumer {consumer} went back over offsets {repeated}");
+        self.report(AnomalyKind::ConsumerWentBack, repeated.len(), message);
+    }
+
+    /// The offsets that a path from `position` skips, and those that it goes back over.
+    fn missteps(&self, mut position: u64, path: &[Stride]) -> (Spans, Spans) {
+        let (mut skipped, mut repeated) = (Vec::new(), Vec::new());
         for stride in path {
             let offsets = stride.offsets();
             skipped.push(position..offsets.start);
@@ -172,11 +195,7 @@ impl Judge<'_> {
             }
             position = offsets.end;
         }
-        let (skipped, repeated) = (Spans::from_iter(skipped), Spans::from_iter(repeated));
-        let message = format!("consumer {consumer} skipped offsets {skipped}");
-        self.report(AnomalyKind::ConsumerSkipped, skipped.len(), message);
-        let message = format!("consumer {consumer} went back over offsets {repeated}");
-        self.report(AnomalyKind::ConsumerWentBack, repeated.len(), message);
+        (Spans::from_iter(skipped), Spans::from_iter(repeated))
     }
 
     /// Each replica is held against the one with which most agree.

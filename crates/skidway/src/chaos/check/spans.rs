@@ -69,6 +69,15 @@ impl FromIterator<Range<u64>> for Spans {
     }
 }
 
+impl IntoIterator for Spans {
+    type Item = Range<u64>;
+    type IntoIter = std::vec::IntoIter<Range<u64>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
 /// The first few, with both ends included: `4-6, 9`.
 impl fmt::Display for Spans {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::AnomalyKind::*;
 use super::*;
+use crate::chaos::history::{Answer, Tenure};
 
 const LAST_READER: u32 = 9;
 
@@ -201,4 +202,75 @@ fn without_a_last_read_only_what_consumers_reached_is_judged() {
     let mut history = PartitionHistory { acknowledged: with(log(), &[run(2, 0..1, 3)]), ..Default::default() };
     history.read(0, log()[0]);
     assert_eq!(expect(history, &[(Lost, 1)]).unchecked, 20);
+}
+
+/// An offset that was asked about at `time`, and answered just after.
+fn answer(offset: u64, time: u64) -> Answer {
+    Answer { offset, asked: time, answered: time + 1 }
+}
+
+fn tenure(joined: u64, read: Range<u64>, commits: &[Answer]) -> Tenure {
+    Tenure { joined, start: read.start, path: vec![Stride::Read(read)], commits: commits.to_vec() }
+}
+
+/// The history of [`log`], in which a member has read up to offset 15, and had 10 acknowledged at time 101.
+fn grouped(others: impl IntoIterator<Item = Tenure>, lookups: &[Answer]) -> PartitionHistory {
+    let mut history = history(log(), log());
+    history.group.tenures = [tenure(0, 0..15, &[answer(10, 100)])].into_iter().chain(others).collect();
+    history.group.lookups = lookups.to_vec();
+    history
+}
+
+#[test]
+fn a_group_may_repeat_what_was_not_committed() {
+    let lookups = [answer(0, 100), answer(10, 150), answer(30, 400)];
+    let findings = expect(grouped([tenure(0, 10..30, &[answer(30, 300)])], &lookups), &[]);
+    assert_eq!((findings.commits, findings.redelivered), (2, 5));
+    // A commit whose answer was lost can have taken effect.
+    expect(grouped([tenure(200, 15..30, &[])], &[answer(15, 150)]), &[]);
+    // So can an assignment that was overtaken on its way.
+    expect(grouped([tenure(50, 0..5, &[])], &[]), &[]);
+}
+
+#[test]
+fn a_record_that_no_member_was_handed_is_skipped() {
+    expect(grouped([tenure(0, 18..30, &[])], &[]), &[(GroupSkipped, 3)]);
+    expect(grouped([], &[answer(30, 400)]), &[(GroupSkipped, 15)]);
+}
+
+#[test]
+fn a_gap_excuses_the_group_only_where_retention_was_at_work() {
+    let with_gap = |retained_from| {
+        let mut history = PartitionHistory { retained_from, ..grouped([tenure(0, 10..10, &[])], &[]) };
+        history.group.tenures[1].path = vec![Stride::Gap(10..20), Stride::Read(20..30)];
+        history
+    };
+    expect(with_gap(20), &[]);
+    expect(with_gap(17), &[(GroupReordered, 3), (GroupSkipped, 3)]);
+}
+
+#[test]
+fn a_member_that_is_handed_records_out_of_order_is_reordered() {
+    let mut history = grouped([tenure(0, 10..20, &[])], &[]);
+    history.group.tenures[1].path.extend([Stride::Read(25..30), Stride::Read(20..25)]);
+    expect(history, &[(GroupReordered, 10)]);
+}
+
+#[test]
+fn a_later_owner_that_begins_before_a_commit_repeats_committed_records() {
+    expect(grouped([tenure(200, 4..30, &[])], &[]), &[(CommittedButRepeated, 6)]);
+    expect(grouped([tenure(0, 4..30, &[answer(30, 300)])], &[]), &[(CommittedButRepeated, 6)]);
+}
+
+#[test]
+fn an_offset_below_one_that_was_acknowledged_or_shown_is_a_lost_commit() {
+    expect(grouped([], &[answer(7, 200)]), &[(CommitLost, 3)]);
+    expect(grouped([], &[answer(15, 200), answer(10, 300)]), &[(CommitLost, 5)]);
+}
+
+#[test]
+fn a_deposed_member_whose_commit_is_taken_sets_the_group_back() {
+    let mut history = grouped([tenure(0, 10..30, &[answer(30, 300)])], &[]);
+    history.group.tenures[0].commits.push(answer(15, 400));
+    expect(history, &[(CommitLost, 15)]);
 }

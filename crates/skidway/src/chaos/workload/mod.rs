@@ -2,28 +2,34 @@
 //!
 //! All producers but one have the client's defaults, and their pauses and errors are what a fault is measured by. The
 //! last gives up on a write after a second, so that the history has refused and unknown writes to check as well.
+//!
+//! Two consumers each read everything. Three more are the `member`s of a group, and keep dying and being replaced.
 
+mod member;
 mod reader;
 mod value;
 mod writer;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
-use skidway_client::{Client, Producer, Start};
+use skidway_client::{Client, GroupOffset, Producer, Start};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::member::Seat;
 use self::reader::Reader;
 use self::value::Codec;
 use self::writer::Writer;
 use super::flags::Flags;
-use super::history::History;
+use super::history::{Answer, History};
 
 const PRODUCERS: u32 = 4;
 const CONSUMERS: u32 = 2;
+const MEMBERS: u64 = 3;
 const IMPATIENCE: Duration = Duration::from_secs(1);
 /// How long the consumers may take, after the last read, to get as far.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -50,11 +56,12 @@ pub struct Impact {
     pub first_error: Option<String>,
 }
 
-/// Records so far, of all producers.
+/// Counts so far. Records are those of all producers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Progress {
     pub acknowledged: u64,
     pub failed: u64,
+    pub consumers_killed: u64,
 }
 
 struct Ledger {
@@ -67,11 +74,17 @@ struct Ledger {
 /// What the workload's tasks write to.
 pub struct Shared {
     ledger: Mutex<Ledger>,
+    began: Instant,
 }
 
 impl Shared {
     pub fn progress(&self) -> Progress {
         self.ledger.lock().progress
+    }
+
+    /// The time, as the history keeps it.
+    fn now(&self) -> u64 {
+        self.began.elapsed().as_micros() as u64
     }
 
     fn problem(&self, problem: String) {
@@ -81,7 +94,9 @@ impl Shared {
 
 pub struct Workload {
     pub shared: Arc<Shared>,
+    client: Client,
     bootstrap: Vec<String>,
+    /// The group has this name too.
     topic: String,
     partitions: u32,
     rate: Rate,
@@ -92,12 +107,13 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub async fn start(bootstrap: Vec<String>, topic: &str, flags: &Flags) -> Result<Self> {
+    pub async fn start(bootstrap: Vec<String>, topic: &str, flags: &Flags, seed: u64) -> Result<Self> {
         let &Flags { partitions, rate, acks, .. } = flags;
         let (history, problems) = (History::new(partitions), Vec::new());
         let ledger = Ledger { history, impact: Impact::default(), progress: Progress::default(), problems };
         let mut workload = Self {
-            shared: Arc::new(Shared { ledger: Mutex::new(ledger) }),
+            shared: Arc::new(Shared { ledger: Mutex::new(ledger), began: Instant::now() }),
+            client: Client::connect(&bootstrap).await?,
             bootstrap,
             topic: topic.to_owned(),
             partitions,
@@ -111,6 +127,7 @@ impl Workload {
             let reader = workload.reader(id, false).await?;
             workload.readers.spawn(reader.follow());
         }
+        workload.start_group(seed).await?;
         for id in 0..PRODUCERS {
             let is_measured = id + 1 < PRODUCERS;
             let builder = Client::connect(&workload.bootstrap).await?.producer(topic).acks(acks);
@@ -122,14 +139,44 @@ impl Workload {
         Ok(workload)
     }
 
+    /// Places the group at offset 0, which also creates the cluster's topic for offsets before the first fault.
+    async fn start_group(&mut self, seed: u64) -> Result<()> {
+        let starts = (0..self.partitions).map(|partition| GroupOffset::new(self.topic.as_str(), partition, 0));
+        self.client.commit_offsets(&self.topic, starts).await.context("cannot create the group")?;
+        for id in 0..MEMBERS {
+            let (bootstrap, topic, shared) = (self.bootstrap.clone(), self.topic.clone(), self.shared.clone());
+            self.readers.spawn(Seat { id, bootstrap, topic, rate: self.rate, shared }.keep_filled(seed));
+        }
+        Ok(())
+    }
+
+    /// Notes the group's offsets in the history.
+    async fn look_up_group(&self) -> Result<()> {
+        let asked = self.shared.now();
+        let offsets = self.client.committed_offsets(&self.topic, &[]).await?;
+        let answered = self.shared.now();
+        let offsets: HashMap<u32, u64> = offsets.iter().map(|place| (place.partition, place.offset)).collect();
+        for (partition, history) in (0..).zip(&mut self.shared.ledger.lock().history.partitions) {
+            history.group.lookups.push(Answer {
+                offset: offsets.get(&partition).copied().unwrap_or(0),
+                asked,
+                answered,
+            });
+        }
+        Ok(())
+    }
+
     async fn reader(&self, id: u32, stop_at_end: bool) -> Result<Reader> {
         let client = Client::connect(&self.bootstrap).await?;
         let consumer = client.consumer(&self.topic).start(Start::Offset(0)).stop_at_end(stop_at_end).build().await?;
         Ok(Reader { id, consumer, codec: Codec::new(self.rate.record_bytes()), shared: self.shared.clone() })
     }
 
-    /// Waits until the writes made so far have their outcomes.
+    /// Waits until the writes made so far have their outcomes, and looks at the group. The cluster must be whole.
     pub async fn settle(&self) {
+        if let Err(error) = self.look_up_group().await {
+            self.shared.problem(format!("the group's offsets could not be read: {error}"));
+        }
         // A failure is in the history already.
         futures::future::join_all(self.producers.iter().map(Producer::flush)).await;
     }
@@ -153,21 +200,26 @@ impl Workload {
             history.last_read = Some(log);
         }
         let deadline = Instant::now() + CATCH_UP_TIMEOUT;
-        while let Some(laggard) = self.laggard() {
+        loop {
+            self.look_up_group().await.context("the group's offsets could not be read at the end")?;
+            let Some(laggard) = self.laggard() else { return Ok(()) };
             if Instant::now() > deadline {
                 bail!("{laggard}, {} s after the last read", CATCH_UP_TIMEOUT.as_secs());
             }
             tokio::time::sleep(POLL_INTERVAL).await;
         }
-        Ok(())
     }
 
-    /// A consumer that is behind the last read. One that has failed is not waited for.
+    /// A consumer, or the group, that is behind the last read. One that has failed is not waited for.
     fn laggard(&self) -> Option<String> {
         let ledger = self.shared.ledger.lock();
         let mut partitions = ledger.history.partitions.iter().enumerate().filter(|_| ledger.problems.is_empty());
         partitions.find_map(|(partition, history)| {
             let end = history.position(CONSUMERS);
+            let committed = history.group.lookups.last().map_or(0, |answer| answer.offset);
+            if committed < end {
+                return Some(format!("the group is still at offset {committed} of {end} in partition {partition}"));
+            }
             let consumer = (0..CONSUMERS).find(|consumer| history.position(*consumer) < end)?;
             let position = history.position(consumer);
             Some(format!("consumer {consumer} is still at offset {position} of {end} in partition {partition}"))

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use skidway_client::StoredRecord;
+
 use crate::chaos::history::Run;
 
 pub struct Codec {
@@ -21,8 +23,22 @@ impl Codec {
         &self.buffer
     }
 
+    /// The records as runs, each with its partition.
+    pub fn runs(&mut self, records: impl Iterator<Item = StoredRecord>) -> Vec<(u32, Run)> {
+        let mut runs: Vec<(u32, Run)> = Vec::new();
+        for StoredRecord { partition, offset, value, .. } in records {
+            let run = self.decode(partition, offset, value.as_deref().unwrap_or_default());
+            // A record that is handed out again must not vanish into the run before it.
+            let continues = |last: &&mut (u32, Run)| last.0 == partition && last.1.offsets().end == offset;
+            if !runs.last_mut().filter(continues).is_some_and(|(_, last)| last.absorb(&run)) {
+                runs.push((partition, run));
+            }
+        }
+        runs
+    }
+
     /// The run of one record. A value that is wrong in any byte, or in the wrong partition, is a stranger's.
-    pub fn decode(&mut self, partition: u32, offset: u64, value: &[u8]) -> Run {
+    fn decode(&mut self, partition: u32, offset: u64, value: &[u8]) -> Run {
         let written =
             identify(value).filter(|&(producer, sequence)| self.encode(producer, partition, sequence) == value);
         let (producer, sequence) = written.unwrap_or((Run::STRANGER, offset));
