@@ -64,7 +64,8 @@ services:
     volumes: ["controller-3:/var/lib/skidway"]
 
   # Brokers advertise their ports on the host. A client in another container cannot reach those, and goes through the
-  # broker that it was given, which forwards.
+  # broker that it was given, which forwards. Kafka's clients must reach each broker themselves, so they get two
+  # listeners: 127.0.0.1:9092 to 9094 from the host, and broker-N:19092 from containers.
   broker-1:
     <<: *broker
     environment:
@@ -73,9 +74,12 @@ services:
       SKIDWAY_ROLES: broker
       SKIDWAY_ADVERTISE: 127.0.0.1:${BROKER_1_PORT:-7400}
       SKIDWAY_CLUSTER_ADVERTISE: broker-1:7401
+      SKIDWAY_KAFKA_LISTEN: host=0.0.0.0:9092,docker=0.0.0.0:19092
+      SKIDWAY_KAFKA_ADVERTISE: host=127.0.0.1:${BROKER_1_KAFKA_PORT:-9092},docker=broker-1:19092
     ports:
       - 127.0.0.1:${BROKER_1_PORT:-7400}:7400
       - 127.0.0.1:${BROKER_1_HTTP_PORT:-7402}:7402
+      - 127.0.0.1:${BROKER_1_KAFKA_PORT:-9092}:9092
     volumes: ["broker-1:/var/lib/skidway"]
 
   broker-2:
@@ -86,9 +90,12 @@ services:
       SKIDWAY_ROLES: broker
       SKIDWAY_ADVERTISE: 127.0.0.1:${BROKER_2_PORT:-7410}
       SKIDWAY_CLUSTER_ADVERTISE: broker-2:7401
+      SKIDWAY_KAFKA_LISTEN: host=0.0.0.0:9092,docker=0.0.0.0:19092
+      SKIDWAY_KAFKA_ADVERTISE: host=127.0.0.1:${BROKER_2_KAFKA_PORT:-9093},docker=broker-2:19092
     ports:
       - 127.0.0.1:${BROKER_2_PORT:-7410}:7400
       - 127.0.0.1:${BROKER_2_HTTP_PORT:-7412}:7402
+      - 127.0.0.1:${BROKER_2_KAFKA_PORT:-9093}:9092
     volumes: ["broker-2:/var/lib/skidway"]
 
   broker-3:
@@ -99,9 +106,12 @@ services:
       SKIDWAY_ROLES: broker
       SKIDWAY_ADVERTISE: 127.0.0.1:${BROKER_3_PORT:-7420}
       SKIDWAY_CLUSTER_ADVERTISE: broker-3:7401
+      SKIDWAY_KAFKA_LISTEN: host=0.0.0.0:9092,docker=0.0.0.0:19092
+      SKIDWAY_KAFKA_ADVERTISE: host=127.0.0.1:${BROKER_3_KAFKA_PORT:-9094},docker=broker-3:19092
     ports:
       - 127.0.0.1:${BROKER_3_PORT:-7420}:7400
       - 127.0.0.1:${BROKER_3_HTTP_PORT:-7422}:7402
+      - 127.0.0.1:${BROKER_3_KAFKA_PORT:-9094}:9092
     volumes: ["broker-3:/var/lib/skidway"]
 
 volumes:

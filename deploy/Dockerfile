@@ -29,8 +29,9 @@ ENV SKIDWAY_DATA_DIR=/var/lib/skidway \
     SKIDWAY_LISTEN=0.0.0.0:7400 \
     SKIDWAY_CLUSTER_LISTEN=0.0.0.0:7401 \
     SKIDWAY_HTTP_LISTEN=0.0.0.0:7402 \
+    SKIDWAY_KAFKA_LISTEN=0.0.0.0:9092 \
     SKIDWAY_BROKERS=127.0.0.1:7400,broker-1:7400,broker-2:7400,broker-3:7400
-EXPOSE 7400 7401 7402
+EXPOSE 7400 7401 7402 9092
 HEALTHCHECK --interval=5s --timeout=5s --start-period=5m --retries=3 CMD ["skidway", "probe"]
 ENTRYPOINT ["skidway"]
 CMD ["serve"]

@@ -106,8 +106,8 @@ fn a_wrong_address_and_a_cluster_that_is_not_there_are_named() {
 
 /// Runs a node that must refuse to start. Its listeners are on free ports unless `flags` say otherwise.
 fn serve(data_dir: &std::path::Path, flags: &str) -> Outcome {
-    let listeners =
-        ["SKIDWAY_LISTEN", "SKIDWAY_CLUSTER_LISTEN", "SKIDWAY_HTTP_LISTEN"].map(|name| (name, "127.0.0.1:0"));
+    let listeners = ["SKIDWAY_LISTEN", "SKIDWAY_CLUSTER_LISTEN", "SKIDWAY_HTTP_LISTEN", "SKIDWAY_KAFKA_LISTEN"]
+        .map(|name| (name, "127.0.0.1:0"));
     Process::spawn(skidway(&format!("serve {flags}")).envs(listeners).env("SKIDWAY_DATA_DIR", data_dir)).finish()
 }
 
@@ -139,7 +139,7 @@ fn r17_a_port_or_a_directory_in_use_is_refused() {
 
     let scratch = TempDir::new().unwrap();
     let fresh = scratch.path().join("data");
-    for flag in ["--listen", "--cluster-listen", "--http-listen"] {
+    for flag in ["--listen", "--cluster-listen", "--http-listen", "--kafka-listen"] {
         serve(&fresh, &format!("--node-id 2 {flag} {address}"))
             .fails(&format!("{address}: the port is already in use"));
     }

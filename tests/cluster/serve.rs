@@ -16,7 +16,8 @@ use crate::harness::{Fixture, Outcome, Process, Rpc, Turn, eventually, skidway};
 /// A node that picks its own ports, and dies with the test.
 fn node_command(data_dir: &Path) -> Command {
     let mut command = skidway("serve --node-id 7 --exit-with-stdin --listen 127.0.0.1:0 --cluster-listen 127.0.0.1:0");
-    command.env("SKIDWAY_HTTP_LISTEN", "127.0.0.1:0").arg("--data-dir").arg(data_dir);
+    command.env("SKIDWAY_HTTP_LISTEN", "127.0.0.1:0").env("SKIDWAY_KAFKA_LISTEN", "127.0.0.1:0");
+    command.arg("--data-dir").arg(data_dir);
     command
 }
 

@@ -42,7 +42,7 @@ compose() {
 # choose_ports AFTER: has the compose file publish the first free ports above that one.
 choose_ports() {
     local port=$1 name
-    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_HTTP_PORT; do
+    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_{HTTP,KAFKA}_PORT; do
         while port=$((port + 1)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
         export "$name=$port"
     done

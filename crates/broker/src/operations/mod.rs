@@ -1,1 +1,42 @@
-//! The broker's own operations, for listeners in other crates.
+//! What a listener outside this crate may ask of a broker.
+//!
+//! These are the calls that the gRPC services make, so every rule is kept in one place. Writes and reads are not
+//! forwarded: a partition that is led elsewhere gives `NotLeader`, and so does a group that is coordinated elsewhere.
+
+mod admin;
+mod groups;
+mod records;
+
+use std::sync::Arc;
+
+use skidway_model::metadata::Metadata;
+use skidway_model::{NodeId, Result};
+
+pub use self::admin::{Admin, LogDirectory};
+pub use self::records::{PendingWrite, Written};
+use crate::Broker;
+use crate::node::Node;
+
+#[derive(Clone)]
+pub struct Operations(Arc<Node>);
+
+impl Broker {
+    pub fn operations(&self) -> Operations {
+        Operations(Arc::clone(&self.0))
+    }
+}
+
+impl Operations {
+    pub fn node_id(&self) -> NodeId {
+        self.0.id
+    }
+
+    /// Fails until the broker has joined its cluster, and once it has stopped.
+    pub fn metadata(&self) -> Result<Arc<Metadata>> {
+        self.0.metadata()
+    }
+
+    pub fn issue_producer_id(&self) -> Result<i64> {
+        self.0.issue_producer_id()
+    }
+}

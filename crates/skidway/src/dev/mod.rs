@@ -28,6 +28,8 @@ use crate::{EXIT_FAILURE, EXIT_USAGE, fail};
 
 /// Where the client commands look unless they are told otherwise.
 const DEFAULT_BASE_PORT: u16 = 7400;
+/// Where Kafka's clients look.
+const KAFKA_PORT: u16 = 9092;
 const DEFAULT_REPLICAS: u16 = 3;
 const REPLICAS_SETTING: &str = "default.replication.factor";
 
@@ -68,7 +70,11 @@ impl Flags {
             data_dir: self.data_dir,
             controllers: 1,
             brokers: self.brokers,
-            ports: if self.base_port == 0 { Ports::free()? } else { Ports::starting_at(self.base_port)? },
+            ports: match self.base_port {
+                0 => Ports::free()?,
+                DEFAULT_BASE_PORT => Ports::starting_at(DEFAULT_BASE_PORT)?.with_kafka_at(KAFKA_PORT, self.brokers),
+                base => Ports::starting_at(base)?,
+            },
             settings,
         })
     }

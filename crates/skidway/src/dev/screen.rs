@@ -60,6 +60,7 @@ impl Screen {
         say(format_args!("  echo hello | {program} produce demo"));
         say(format_args!("  {program} consume demo -e"));
         say(format_args!("  {program} topic describe demo"));
+        say(format_args!("\nKafka's clients and tools take bootstrap.servers={}", cluster.kafka_bootstrap().join(",")));
         say(format_args!("\n{}", instruction::HELP));
     }
 

@@ -80,6 +80,11 @@ impl Cluster {
         self.nodes.iter().filter_map(Node::client_address).map(|address| address.to_string()).collect()
     }
 
+    /// The brokers' addresses for Kafka's clients.
+    pub fn kafka_bootstrap(&self) -> Vec<String> {
+        self.nodes.iter().filter_map(Node::kafka_address).map(|address| address.to_string()).collect()
+    }
+
     /// Starts every node that is down, or none if one of their ports is taken.
     pub fn start_all(&mut self) -> Result<()> {
         self.nodes.iter().filter(|node| node.state() == State::Down).try_for_each(Node::check_ports)?;

@@ -77,6 +77,9 @@ impl Node {
         if let Some(client) = addresses.client {
             flag("--listen", &client.to_string());
         }
+        if let Some(kafka) = addresses.kafka {
+            flag("--kafka-listen", &kafka.to_string());
+        }
         flag("--cluster-listen", &addresses.cluster.to_string());
         flag("--http-listen", &addresses.http.to_string());
         for setting in &plan.settings {
@@ -108,6 +111,10 @@ impl Node {
 
     pub fn client_address(&self) -> Option<SocketAddr> {
         self.addresses.client
+    }
+
+    pub fn kafka_address(&self) -> Option<SocketAddr> {
+        self.addresses.kafka
     }
 
     pub fn http_address(&self) -> SocketAddr {
@@ -172,7 +179,13 @@ impl Node {
 
     /// The node would find this out itself, but meanwhile whoever has the port could answer in its place.
     pub(super) fn check_ports(&self) -> Result<()> {
-        for address in self.addresses.client.into_iter().chain([self.addresses.cluster, self.addresses.http]) {
+        for address in self
+            .addresses
+            .client
+            .into_iter()
+            .chain(self.addresses.kafka)
+            .chain([self.addresses.cluster, self.addresses.http])
+        {
             check_free(address).map_err(|error| match error.kind() {
                 io::ErrorKind::AddrInUse => anyhow!(
                     "{self} cannot listen on {address}: the port is already in use; \

@@ -1,7 +1,7 @@
 //! Which node listens where.
 //!
 //! A cluster takes a block of 100 ports from its base, in rows of ten. The broker of a row has +0 (clients), +1
-//! (cluster) and +2 (HTTP), and its controller has +5 (cluster) and +6 (HTTP).
+//! (cluster), +2 (HTTP) and +3 (Kafka), and its controller has +5 (cluster) and +6 (HTTP).
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
@@ -23,6 +23,7 @@ const FREE_BLOCKS: Range<u16> = 120..320;
 #[derive(Clone, Copy)]
 pub(super) struct Addresses {
     pub client: Option<SocketAddr>,
+    pub kafka: Option<SocketAddr>,
     pub cluster: SocketAddr,
     pub http: SocketAddr,
 }
@@ -30,6 +31,8 @@ pub(super) struct Addresses {
 /// A block of ports on 127.0.0.1.
 pub struct Ports {
     base: u16,
+    /// The first broker's Kafka port, where those lie outside the block.
+    kafka_base: Option<u16>,
     /// The UDP port of the base's number: a lock between processes that the system releases however they end.
     _claim: Option<UdpSocket>,
 }
@@ -39,7 +42,7 @@ impl Ports {
     pub fn starting_at(base: u16) -> Result<Self> {
         let highest = u16::MAX - BLOCK + 1;
         ensure!((1..=highest).contains(&base), "the base port must be from 1 to {highest}, not {base}");
-        Ok(Self { base, _claim: None })
+        Ok(Self { base, kafka_base: None, _claim: None })
     }
 
     /// A block in which nothing listens, and which no other caller gets while this value lives.
@@ -49,9 +52,16 @@ impl Ports {
         let ports = bases.find_map(|base| {
             let claim = UdpSocket::bind(loopback(base)).ok()?;
             (base..base + BLOCK).try_for_each(|port| check_free(loopback(port))).ok()?;
-            Some(Self { base, _claim: Some(claim) })
+            Some(Self { base, kafka_base: None, _claim: Some(claim) })
         });
         ports.with_context(|| format!("found no {BLOCK} free ports in a row on 127.0.0.1"))
+    }
+
+    /// Gives the brokers consecutive Kafka ports from `first` on, if those are free.
+    #[must_use]
+    pub fn with_kafka_at(self, first: u16, brokers: u16) -> Self {
+        let is_free = |index| first.checked_add(index).is_some_and(|port| check_free(loopback(port)).is_ok());
+        Self { kafka_base: (0..brokers).all(is_free).then_some(first), ..self }
     }
 
     pub fn base(&self) -> u16 {
@@ -60,12 +70,13 @@ impl Ports {
 
     pub(super) fn broker(&self, index: u16) -> Addresses {
         let row = self.base + index * ROW;
-        Addresses { client: Some(loopback(row)), cluster: loopback(row + 1), http: loopback(row + 2) }
+        let kafka = Some(loopback(self.kafka_base.map_or(row + 3, |first| first + index)));
+        Addresses { client: Some(loopback(row)), kafka, cluster: loopback(row + 1), http: loopback(row + 2) }
     }
 
     pub(super) fn controller(&self, index: u16) -> Addresses {
         let row = self.base + index * ROW;
-        Addresses { client: None, cluster: loopback(row + 5), http: loopback(row + 6) }
+        Addresses { client: None, kafka: None, cluster: loopback(row + 5), http: loopback(row + 6) }
     }
 }
 
@@ -93,9 +104,17 @@ mod tests {
         let nodes =
             (0..MAX_BROKERS).map(|index| ports.broker(index)).chain((0..5).map(|index| ports.controller(index)));
         let all: BTreeSet<_> =
-            nodes.flat_map(|node| node.client.into_iter().chain([node.cluster, node.http])).collect();
-        assert_eq!(all.len(), 10 * 3 + 5 * 2);
+            nodes.flat_map(|node| node.client.into_iter().chain(node.kafka).chain([node.cluster, node.http])).collect();
+        assert_eq!(all.len(), 10 * 4 + 5 * 2);
         assert!(Ports::starting_at(65_437).is_err());
+    }
+
+    #[test]
+    fn kafka_stays_in_the_block_if_one_of_its_own_ports_is_taken() {
+        let elsewhere = Ports::free().unwrap();
+        let _taken = std::net::TcpListener::bind(loopback(elsewhere.base + 2)).unwrap();
+        let second = |brokers| Ports::starting_at(100).unwrap().with_kafka_at(elsewhere.base, brokers).broker(1).kafka;
+        assert_eq!((second(2), second(3)), (Some(loopback(elsewhere.base + 1)), Some(loopback(113))));
     }
 
     #[test]

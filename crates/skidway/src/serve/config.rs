@@ -3,6 +3,8 @@
 //! Each source is a list of entries. Those that stand for flags are picked out and checked here, and the model checks
 //! the rest. Nothing is bound or created on the way, so a mistake leaves no trace.
 
+mod kafka;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
@@ -15,6 +17,7 @@ use skidway_model::NodeId;
 use skidway_model::settings::{self, Entry, NodeSettings, env_name, parse_properties};
 use skidway_proto::transport::check_address;
 
+pub use self::kafka::KafkaListener;
 use super::flags::{self, Flags, flag_of};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:7400";
@@ -52,6 +55,7 @@ pub struct Config {
     pub http_listen: String,
     pub advertise: Option<String>,
     pub cluster_advertise: Option<String>,
+    pub kafka: Vec<KafkaListener>,
     pub settings: NodeSettings,
 }
 
@@ -81,6 +85,7 @@ impl Config {
             http_listen: listen("http.listen", DEFAULT_HTTP_LISTEN)?,
             advertise: given.parse("advertise", parse_reachable)?,
             cluster_advertise: given.parse("cluster.advertise", parse_reachable)?.or(listed_address),
+            kafka: kafka::listeners(&given)?,
             settings,
         })
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use skidway_model::settings::Entry;
 
 /// The flags' names in the file. `node.id` is `--node-id` and `SKIDWAY_NODE_ID`.
-pub const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 11] = [
     "node.id",
     "data.dir",
     "roles",
@@ -19,6 +19,8 @@ pub const NAMES: [&str; 9] = [
     "http.listen",
     "advertise",
     "cluster.advertise",
+    "kafka.listen",
+    "kafka.advertise",
 ];
 
 #[derive(clap::Args, Default)]
@@ -47,12 +49,18 @@ pub struct Flags {
     /// Where to serve /metrics, /healthz and /readyz [default: 127.0.0.1:7402]
     #[arg(long, value_name = "ADDR")]
     pub http_listen: Option<String>,
+    /// Where a broker listens for Kafka's clients; several as NAME=ADDR,...; or off [default: 127.0.0.1:9092]
+    #[arg(long, value_name = "ADDR")]
+    pub kafka_listen: Option<String>,
     /// Where clients reach this broker [default: from --listen]
     #[arg(long, value_name = "ADDR")]
     pub advertise: Option<String>,
     /// Where other nodes reach this one [default: its entry in --controllers, else from --cluster-listen]
     #[arg(long, value_name = "ADDR")]
     pub cluster_advertise: Option<String>,
+    /// Where Kafka's clients reach this broker; for several listeners NAME=ADDR,... [default: from --kafka-listen]
+    #[arg(long, value_name = "ADDR")]
+    pub kafka_advertise: Option<String>,
     /// A file of NAME = VALUE lines
     #[arg(long, value_name = "FILE", env = "SKIDWAY_CONFIG")]
     pub config: Option<PathBuf>,
@@ -77,6 +85,8 @@ impl Flags {
             &self.http_listen,
             &self.advertise,
             &self.cluster_advertise,
+            &self.kafka_listen,
+            &self.kafka_advertise,
         ];
         let mut entries = set_entries(&self.set)?;
         for (name, value) in NAMES.into_iter().zip(values) {

@@ -1,5 +1,6 @@
 //! Binding the node's ports, and deciding what address to give out for each.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 
@@ -7,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use skidway_proto::transport::check_address;
 use tokio::net::{TcpListener, lookup_host};
 
-use super::config::Config;
+use super::config::{Config, KafkaListener};
 
 /// A bound port, and the address under which others are told to reach it.
 pub struct Listener {
@@ -20,6 +21,8 @@ pub struct Listeners {
     pub client: Option<Listener>,
     pub cluster: Listener,
     pub http: TcpListener,
+    /// By name. Only a broker has any.
+    pub kafka: BTreeMap<String, Listener>,
 }
 
 impl Listeners {
@@ -33,8 +36,24 @@ impl Listeners {
         let given = config.cluster_advertise.as_deref();
         let cluster = advertise(socket, &config.cluster_listen, given, "--cluster-advertise").await?;
         warn_if_unreachable(cluster.socket.local_addr()?, &cluster.advertised);
-        Ok(Self { client, cluster, http: bind(&config.http_listen, "--http-listen").await? })
+        let http = bind(&config.http_listen, "--http-listen").await?;
+        let kafka = if config.roles.broker { bind_kafka(&config.kafka).await? } else { BTreeMap::new() };
+        Ok(Self { client, cluster, http, kafka })
     }
+}
+
+async fn bind_kafka(wanted: &[KafkaListener]) -> Result<BTreeMap<String, Listener>> {
+    let mut listeners = BTreeMap::new();
+    for KafkaListener { name, listen, advertise: given, is_optional } in wanted {
+        match bind(listen, "--kafka-listen").await {
+            Ok(socket) => {
+                listeners.insert(name.clone(), advertise(socket, listen, given.as_deref(), "--kafka-advertise").await?);
+            }
+            Err(error) if *is_optional => tracing::warn!("Kafka's clients will not reach this broker: {error}"),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(listeners)
 }
 
 async fn bind(address: &str, flag: &str) -> Result<TcpListener> {

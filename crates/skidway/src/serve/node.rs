@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
+use futures::future::join_all;
+use rustix::process::{Resource, getrlimit};
 use skidway_broker::{Broker, BrokerConfig};
 use skidway_controller::{Controller, ControllerConfig};
 use skidway_proto::{PUBLIC_DESCRIPTORS, transport};
@@ -37,7 +39,9 @@ const MAX_CLIENT_CALLS: u32 = 1024;
 
 pub async fn run(config: Config) -> Result<()> {
     let stop = stop_signal()?;
-    let Listeners { client, cluster, http } = Listeners::bind(&config).await?;
+    let Listeners { client, cluster, http, kafka } = Listeners::bind(&config).await?;
+    let kafka_addresses: BTreeMap<_, _> =
+        kafka.iter().map(|(name, it)| (name.clone(), it.advertised.clone())).collect();
     let data_dir = Arc::new(DataDir::open(&config.data_dir, config.node_id)?);
     reserve::keep(config.data_dir.clone());
     tracing::info!(
@@ -47,6 +51,7 @@ pub async fn run(config: Config) -> Result<()> {
         data_dir = ?config.data_dir,
         client = client.as_ref().map(|client| tracing::field::display(&client.advertised)),
         cluster = %cluster.advertised,
+        kafka = (!kafka.is_empty()).then(|| tracing::field::debug(&kafka_addresses)),
         http = %http.local_addr()?,
         "starting"
     );
@@ -58,12 +63,13 @@ pub async fn run(config: Config) -> Result<()> {
 
     // A first signal lets recovery finish, so that the stop is a clean one (R9).
     let parts = tokio::select! {
-        parts = Parts::start(config, data_dir, client.as_ref(), &cluster) => Arc::new(parts?),
+        parts = Parts::start(config, data_dir, client.as_ref(), &cluster, kafka_addresses) => Arc::new(parts?),
         never = turn_away(client.as_ref()) => match never {},
         never = turn_away(Some(&cluster)) => match never {},
+        Some(never) = async { join_all(kafka.values().map(Some).map(turn_away)).await.pop() } => match never {},
     };
 
-    let servers = Servers::default();
+    let mut servers = Servers::default();
     let mut cluster_routes = RoutesBuilder::default();
     if let Some(controller) = &parts.controller {
         controller.register_metrics(&mut *metrics.lock().await);
@@ -73,6 +79,10 @@ pub async fn run(config: Config) -> Result<()> {
         broker.register_metrics(&mut *metrics.lock().await);
         broker.add_cluster_routes(&mut cluster_routes);
         servers.spawn(client.socket, client_routes(broker, readiness.clone())?, Some(MAX_CLIENT_CALLS));
+        let server =
+            skidway_kafka::Server::new(broker.operations(), max_kafka_connections(), &mut *metrics.lock().await);
+        kafka.into_iter().for_each(|(name, listener)| server.listen(name, listener.socket));
+        servers.kafka = Some(server);
     }
     servers.spawn(cluster.socket, cluster_routes, None);
     readiness.started(parts.clone());
@@ -107,6 +117,7 @@ impl Parts {
         data_dir: Arc<DataDir>,
         client: Option<&Listener>,
         cluster: &Listener,
+        kafka_addresses: BTreeMap<String, String>,
     ) -> Result<Self> {
         let Config { node_id, roles, controllers, settings, .. } = config;
         let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
@@ -117,7 +128,7 @@ impl Parts {
                 controllers: controllers.clone(),
                 client_address: client.advertised.clone(),
                 cluster_address: cluster.advertised.clone(),
-                kafka_addresses: BTreeMap::new(),
+                kafka_addresses,
                 settings: settings.clone(),
             };
             parts.broker = Some(Broker::start(config).await?);
@@ -172,6 +183,12 @@ async fn turn_away(listener: Option<&Listener>) -> std::convert::Infallible {
     }
 }
 
+/// Half of the descriptors are left to the logs and the other listeners.
+fn max_kafka_connections() -> usize {
+    let half = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit / 2).ok());
+    half.unwrap_or(usize::MAX).min(skidway_kafka::MAX_CONNECTIONS)
+}
+
 fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder> {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -187,11 +204,12 @@ fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder>
     Ok(routes)
 }
 
-/// The gRPC servers.
+/// The servers of gRPC and of Kafka's protocol.
 #[derive(Default)]
 struct Servers {
     tasks: TaskTracker,
     closing: CancellationToken,
+    kafka: Option<skidway_kafka::Server>,
 }
 
 impl Servers {
@@ -218,6 +236,9 @@ impl Servers {
     async fn close(self) {
         self.closing.cancel();
         self.tasks.close();
+        if let Some(kafka) = self.kafka {
+            kafka.close().await;
+        }
         tokio::time::timeout(FLUSH_TIME, self.tasks.wait()).await.ok();
     }
 }

@@ -47,6 +47,24 @@ fn a_controller_is_advertised_as_it_is_listed() {
 }
 
 #[test]
+fn kafka_listeners_go_by_name_and_only_the_default_one_is_optional() {
+    let listeners = |flags: &str, file| load(&format!("--node-id 1 --data-dir d {flags}"), &[], file).unwrap().kafka;
+    let listener = |name: &str, listen: &str, advertise: Option<&str>, is_optional| KafkaListener {
+        name: name.into(),
+        listen: listen.into(),
+        advertise: advertise.map(Into::into),
+        is_optional,
+    };
+    assert_eq!(listeners("", ""), [listener("default", "127.0.0.1:9092", None, true)]);
+    assert_eq!(listeners("--kafka-advertise a:1", ""), [listener("default", "127.0.0.1:9092", Some("a:1"), false)]);
+    assert_eq!(listeners("--kafka-listen off", "kafka.advertise = a:1"), []);
+    assert_eq!(
+        listeners("--kafka-advertise docker=b:2", "kafka.listen = host = a:1, DOCKER=0.0.0.0:2"),
+        [listener("docker", "0.0.0.0:2", Some("b:2"), false), listener("host", "a:1", None, false)]
+    );
+}
+
+#[test]
 fn a_wrong_flag_is_named_with_its_cause() {
     for (flags, cause) in [
         ("--roles worker", "--roles: \"worker\" is no role"),
@@ -63,6 +81,12 @@ fn a_wrong_flag_is_named_with_its_cause() {
         ("--http-listen a:65536", "outside 1 to 65535"),
         ("--advertise 0.0.0.0:7400", "wildcard"),
         ("--cluster-advertise a:0", "--cluster-advertise"),
+        ("--kafka-listen PLAINTEXT://a:1", "--kafka-listen: \"PLAINTEXT://a:1\" is in Kafka's form"),
+        ("--kafka-listen a:1,b:1", "two listeners are named default"),
+        ("--kafka-listen =a:1", "is no name for a listener"),
+        ("--kafka-listen ,", "no address is given"),
+        ("--kafka-listen host=a:1 --kafka-advertise b:1", "has only host"),
+        ("--kafka-advertise 0.0.0.0:9092", "wildcard"),
         ("--set retention", "write NAME=VALUE"),
         ("--set log.retention.hour=1", "did you mean log.retention.hours?"),
         ("--set http-listen=a:1", "did you mean http.listen?"),

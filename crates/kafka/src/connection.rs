@@ -1,0 +1,272 @@
+//! One client's connection: a reader that starts requests, and a writer that finishes them in the same order.
+//!
+//! Writes are pipelined: the reader submits each one and goes on, while the writer waits for their outcomes. Any other
+//! request has the connection to itself, so it sees the effects of those before it, and only one large reply is held
+//! at a time. Whatever goes wrong ends this connection and no other, after the replies that it is already owed.
+
+use std::io::{self, IoSlice};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::apis::{self, Session};
+use crate::memory::Charge;
+use crate::wire::{self, Checked, Reply};
+
+const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+/// For the bytes of one request. Time in which the broker has no room for them does not count.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// While others wait for its memory, a large reply may stand still for this long, and take this long in all.
+const REPLY_STALL: Duration = Duration::from_secs(5);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long the requests of a connection that is ending get to finish.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+const LINGER: Duration = Duration::from_millis(300);
+
+/// What one connection's unanswered writes may hold, and the least that each counts for: so there are at most 64.
+const PIPELINE_BYTES: usize = 8 << 20;
+const LEAST_SHARE_BYTES: usize = 128 << 10;
+
+/// A request or a reply of this size is never held up by other connections.
+const SMALL_BYTES: usize = 32 << 10;
+
+/// Why a connection ends.
+#[derive(Debug)]
+pub enum Close {
+    Client,
+    Idle,
+    Stopping,
+    TooMany,
+    SlowRequest,
+    SlowReader,
+    Malformed(String),
+    Unsupported(String),
+    /// Only closing can tell the client of this, and have it look elsewhere.
+    Unavailable,
+    Internal(String),
+}
+
+impl Close {
+    /// A word for the metric, and a sentence for the log if it is worth one.
+    pub fn explain(&self) -> (&'static str, Option<&str>) {
+        match self {
+            Self::Client => ("client", None),
+            Self::Idle => ("idle", None),
+            Self::Stopping => ("stopping", None),
+            Self::Unavailable => ("unavailable", None),
+            Self::TooMany => ("too_many", Some("the broker has as many as it takes")),
+            Self::SlowRequest => ("slow_request", Some("its request did not arrive in time")),
+            Self::SlowReader => ("slow_reader", Some("it did not read its reply in time")),
+            Self::Malformed(cause) => ("malformed", Some(cause)),
+            Self::Unsupported(cause) => ("unsupported", Some(cause)),
+            Self::Internal(cause) => ("internal", Some(cause)),
+        }
+    }
+}
+
+impl From<io::Error> for Close {
+    fn from(_: io::Error) -> Self {
+        Self::Client
+    }
+}
+
+/// A request that waits for its turn to be answered.
+struct Turn<'a> {
+    api: &'static str,
+    began: Instant,
+    /// `None` where the protocol has no reply.
+    reply: BoxFuture<'a, Result<Option<Reply>, Close>>,
+    charge: Charge,
+    share: SemaphorePermit<'a>,
+}
+
+pub async fn serve(mut stream: TcpStream, session: Session) {
+    let metrics = &session.shared.metrics;
+    metrics.connections.inc();
+    stream.set_nodelay(true).ok();
+    let (input, mut output) = stream.split();
+    let mut input = BufReader::new(input);
+    let close = converse(&mut input, &mut output, &session).await;
+    metrics.report_close(session.peer, &close);
+
+    // Closing a socket that has unread bytes resets it, and the client could then lose its last replies.
+    output.shutdown().await.ok();
+    timeout(LINGER, tokio::io::copy_buf(&mut input, &mut tokio::io::sink())).await.ok();
+    metrics.connections.dec();
+}
+
+async fn converse(
+    input: &mut (impl AsyncRead + Unpin),
+    output: &mut (impl AsyncWrite + Unpin),
+    session: &Session,
+) -> Close {
+    let pipeline = Semaphore::new(PIPELINE_BYTES);
+    // The pipeline's permits bound it.
+    let (turns, mut queue) = mpsc::unbounded_channel::<Turn<'_>>();
+    let reading = async {
+        let turns = turns;
+        loop {
+            match start_next(input, session, &pipeline).await {
+                Ok(turn) => drop(turns.send(turn)),
+                Err(close) => return close,
+            }
+        }
+    };
+    let mut writing = std::pin::pin!(async {
+        while let Some(Turn { api, began, reply, charge, share }) = queue.recv().await {
+            let reply = reply.await?;
+            drop(charge);
+            session.shared.metrics.time_request(api, began.elapsed());
+            if let Some(reply) = reply {
+                write_reply(output, &reply).await?;
+            }
+            drop(share);
+        }
+        Ok(())
+    });
+    let close = tokio::select! {
+        biased;
+        close = reading => close,
+        written = &mut writing => return written.err().unwrap_or(Close::Client),
+    };
+    timeout(DRAIN_TIMEOUT, writing).await.ok();
+    close
+}
+
+async fn start_next<'a>(
+    input: &mut (impl AsyncRead + Unpin),
+    session: &'a Session,
+    pipeline: &'a Semaphore,
+) -> Result<Turn<'a>, Close> {
+    let shared = &session.shared;
+    let is_alone = || pipeline.available_permits() == PIPELINE_BYTES;
+    let take = async |bytes: usize| pipeline.acquire_many(bytes as u32).await.map_err(|_| Close::Stopping);
+    let mut charge = shared.pools.requests.charge(0);
+    let receive = async {
+        let first = loop {
+            match timeout(IDLE_TIMEOUT, input.read_u8()).await {
+                Ok(byte) => break byte?,
+                Err(_) if is_alone() => return Err(Close::Idle),
+                Err(_) => {}
+            }
+        };
+        // A request that cannot start is better left in the socket than in memory.
+        drop(take(LEAST_SHARE_BYTES).await?);
+        let free_bytes = if is_alone() { SMALL_BYTES } else { 0 };
+        let request = Checked::new(read_frame(first, input, &mut charge, free_bytes).await?)?;
+        let share = if request.is_pipelined() { request.cost().max(LEAST_SHARE_BYTES) } else { PIPELINE_BYTES };
+        let share = take(share.min(PIPELINE_BYTES)).await?;
+        let with_cost = charge.bytes() + request.cost();
+        grow(&mut charge, with_cost, free_bytes).await;
+        Ok((request, share))
+    };
+    let (request, share) = shared.closing.run_until_cancelled(receive).await.ok_or(Close::Stopping)??;
+
+    let (began, cost, is_pipelined) = (Instant::now(), request.cost(), request.is_pipelined());
+    let request = request.decode()?;
+    let api = request.header.api.name;
+    shared.metrics.count_request(api);
+    let reply = apis::start(session, request).await;
+    if is_pipelined {
+        // The log has copied the batches.
+        charge.set(cost);
+    }
+    Ok(Turn { api, began, reply, charge, share })
+}
+
+async fn grow(charge: &mut Charge, bytes: usize, free_bytes: usize) {
+    if bytes <= free_bytes {
+        charge.set(bytes);
+    } else {
+        charge.grow_to(bytes).await;
+    }
+}
+
+/// Reads the request whose size begins with the byte `first`. The buffer is at most four times what has arrived, so
+/// a size that is merely claimed costs nothing.
+async fn read_frame(
+    first: u8,
+    input: &mut (impl AsyncRead + Unpin),
+    charge: &mut Charge,
+    free_bytes: usize,
+) -> Result<Bytes, Close> {
+    let mut deadline = Instant::now() + REQUEST_TIMEOUT;
+    let mut prefix = [first, 0, 0, 0];
+    timeout_at(deadline, input.read_exact(&mut prefix[1..])).await.map_err(|_| Close::SlowRequest)??;
+    let size = wire::frame_size(prefix)?;
+    let mut frame = Vec::new();
+    while frame.len() < size {
+        if frame.len() == frame.capacity() {
+            wire::check_size(&frame, size)?;
+            let (capacity, waiting_since) = ((frame.len() * 4).max(SMALL_BYTES).min(size), Instant::now());
+            grow(charge, capacity, free_bytes).await;
+            deadline += waiting_since.elapsed();
+            frame.reserve_exact(capacity - frame.len());
+        }
+        let mut rest = (&mut *input).take((size - frame.len()) as u64);
+        if timeout_at(deadline, rest.read_buf(&mut frame)).await.map_err(|_| Close::SlowRequest)?? == 0 {
+            return Err(Close::Client);
+        }
+    }
+    Ok(frame.into())
+}
+
+/// A consumer may leave a reply unread while it works, which does no harm until others need the memory.
+async fn write_reply(output: &mut (impl AsyncWrite + Unpin), reply: &Reply) -> Result<(), Close> {
+    let began = Instant::now();
+    let mut slices: Vec<_> = reply.chunks.iter().map(|chunk| IoSlice::new(chunk)).collect();
+    let mut unsent = &mut slices[..];
+    while !unsent.is_empty() {
+        let written = timeout(REPLY_STALL, output.write_vectored(unsent)).await.ok().transpose()?;
+        if written == Some(0) {
+            return Err(Close::Client);
+        }
+        IoSlice::advance_slices(&mut unsent, written.unwrap_or(0));
+        let is_slow = written.is_none() || began.elapsed() > REPLY_TIMEOUT;
+        let is_in_the_way = reply.charge.bytes() > SMALL_BYTES && reply.charge.pool().is_full();
+        if is_slow && is_in_the_way || began.elapsed() > IDLE_TIMEOUT {
+            return Err(Close::SlowReader);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use prometheus_client::metrics::gauge::Gauge;
+    use tokio::io::duplex;
+
+    use super::*;
+    use crate::memory::Pool;
+
+    #[tokio::test]
+    async fn a_claimed_size_costs_no_memory_and_a_frame_is_read_to_its_end_only() {
+        let used = Gauge::default();
+        let mut charge = Pool::new(1 << 30, used.clone()).charge(0);
+        let mut input = &[[0, 0, 0].as_slice(), &[0; 100]].concat()[..];
+        assert!(matches!(read_frame(3, &mut input, &mut charge, 0).await, Err(Close::Client)));
+        assert_eq!(used.get(), SMALL_BYTES as i64);
+
+        let mut input = &[[3, 0, 1].as_slice(), &[0; 0x3_0005]].concat()[..];
+        assert_eq!(read_frame(0, &mut input, &mut charge, 0).await.unwrap().len(), 0x3_0001);
+        assert_eq!((input.len(), used.get()), (4, 0x3_0001));
+    }
+
+    #[tokio::test]
+    async fn a_reader_that_stalls_is_dropped_only_when_its_memory_is_needed() {
+        let write = async |pool_bytes| {
+            let (mut output, _unread) = duplex(1024);
+            let charge = Pool::new(pool_bytes, Gauge::default()).charge(1 << 20);
+            let reply = Reply { chunks: vec![vec![0; 1 << 20].into()], charge };
+            timeout(REPLY_STALL + REPLY_STALL / 2, write_reply(&mut output, &reply)).await
+        };
+        let (needed, spare) = tokio::join!(write(1 << 20), write(2 << 20));
+        assert!(matches!(needed, Ok(Err(Close::SlowReader))), "{needed:?}");
+        assert!(spare.is_err(), "{spare:?}");
+    }
+}

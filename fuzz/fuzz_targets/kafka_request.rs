@@ -1,0 +1,16 @@
+//! No Kafka request panics a broker or has it allocate beyond the frame limit. To check the second, run this with
+//! `-malloc_limit_mb=65`.
+
+#![no_main]
+
+use libfuzzer_sys::fuzz_target;
+use skidway_kafka::check_request;
+
+fuzz_target!(|data: &[u8]| {
+    check_request(data.to_vec().into());
+    // A sound header is rare by chance, so the first two bytes also pick an API and a version for the rest.
+    if let [key, version, body @ ..] = data {
+        let header = [0, key % 64, 0, version % 16, 0, 0, 0, 1, 0, 0];
+        check_request([&header[..], body].concat().into());
+    }
+});
