@@ -157,8 +157,8 @@ impl Store for Bucket {
                 Err(error) => error.to_string(),
             },
             None => format!(
-                "{place} is missing, so this is not the cluster's store: check this broker's mount or endpoint, or \
-                 else set remote.storage.url again"
+                "{place} is missing, so this is not the cluster's store: check this broker's mount or endpoint. If \
+                 they are right, turn tiering on for any topic, which writes it again"
             ),
         };
         Err(unavailable(&self.url, &cause))

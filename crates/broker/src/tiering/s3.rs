@@ -37,9 +37,18 @@ impl Secrets {
             let code = body.split_once("Code>").and_then(|(_, rest)| rest.split('<').next());
             text = format!("{before}{}", code.unwrap_or_default());
         }
+        let text = shortened(&text).unwrap_or(text);
         let text = self.0.iter().fold(text, |text, secret| text.replace(secret, "(hidden)"));
         text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_MESSAGE_CHARS).collect()
     }
+}
+
+/// A failed request as its method, its server and the cause, which the whole path, twice over, would crowd out.
+fn shortened(text: &str) -> Option<String> {
+    let (request, cause) = text.split_once("Error performing ")?.1.split_once(" - ")?;
+    let (method, url) = request.split_once(" http").map(|(method, rest)| (method, format!("http{rest}")))?;
+    let server = Url::parse(url.split(' ').next()?).ok()?.origin().ascii_serialization();
+    Some(format!("{} to {server}: {cause}", method.rsplit(' ').next()?))
 }
 
 /// Makes no request. An error names the variable at fault, and never its value.
@@ -134,6 +143,8 @@ mod tests {
             |text: &str| secrets.describe(&object_store::Error::Generic { store: "S3", source: text.into() });
         let answer = "403: <?xml?><Error><Code>SignatureDoesNotMatch</Code><Token>of-a-role</Token></Error>";
         assert_eq!(describe(answer), "Generic S3 error: 403: SignatureDoesNotMatch");
+        let refused = "Error performing GET http://127.0.0.1:1/bucket/a/b in 2ms, after 3 retries - Connection refused";
+        assert_eq!(describe(refused), "GET to http://127.0.0.1:1: Connection refused");
         assert_eq!(describe("AKIDEXAMPLE\nhush-hush"), "Generic S3 error: (hidden) (hidden)");
     }
 }
