@@ -59,13 +59,13 @@ need_debian() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
-# need_conda PROGRAM: installs conda-forge's package of that name under target/ unless the program is there.
+# need_conda PROGRAM [PACKAGE]: installs conda-forge's package under target/ unless the program is there.
 need_conda() {
     local prefix=$PWD/target/tools/$1
     command -v "$1" >/dev/null && return
     if [[ ! -x $prefix/bin/$1 ]]; then
         command -v micromamba >/dev/null || fail "install $1, or micromamba to fetch it, and run this again"
-        micromamba create -q -y -p "$prefix" -c conda-forge "$1"
+        micromamba create -q -y -p "$prefix" -c conda-forge "${2:-$1}"
     fi
     PATH=$PATH:$prefix/bin
 }
@@ -83,10 +83,11 @@ need_skidway() {
     unset "${!SKIDWAY_@}"
 }
 
-# Runs `skidway dev` on free ports with its data in $scratch/data, and points the client commands at it.
+# Runs `skidway dev` on free ports with its data in $scratch/data, and points the client commands at it. It takes
+# its instructions from $dev_input, if that is set.
 start_dev() {
     [[ -v dev_pid ]] || on_exit end_dev
-    "$skidway" dev --base-port 0 --data-dir "$scratch/data" </dev/null >"$scratch/dev.out" 2>&1 &
+    "$skidway" dev --base-port 0 --data-dir "$scratch/data" <"${dev_input:-/dev/null}" >"$scratch/dev.out" 2>&1 &
     dev_pid=$!
     eventually 120 dev_is_ready
     SKIDWAY_BROKERS=$(sed -n 's/.*export SKIDWAY_BROKERS=//p' "$scratch/dev.out")
