@@ -100,7 +100,8 @@ fn partitions_move_with_their_commits_and_stay_put_when_the_coordinator_dies() {
         "the dead member to go",
         || describe(&rpc, "g").map(|group| group.members.len()),
         |count| *count == Ok(2),
-    );
+    )
+    .unwrap();
 
     std::thread::scope(|scope| {
         for member in [&mut first, &mut second] {
