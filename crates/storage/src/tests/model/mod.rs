@@ -194,7 +194,11 @@ impl Driver {
             }
             Op::Truncate(share) => self.truncate(self.at(share)),
             Op::Restart(batches) => self.restart(batches),
-            Op::Erase(key) => drop(self.rig.order_erasure(&[key % KEYS as u8])),
+            Op::Erase(key) => {
+                // During a cut the watermark is provisional, and an order would cover what is appended next.
+                self.settle()?;
+                self.rig.order_erasure(&[key % KEYS as u8]);
+            }
             Op::Expire(age) => self.settle().map(|()| self.expire(age))?,
             Op::Chore { steps, waits } => self.work_on_chore(steps, waits)?,
             Op::Checkpoint => self.rig.log.checkpoint(),
