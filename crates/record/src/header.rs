@@ -161,6 +161,11 @@ pub fn stamp(batch: &mut [u8], base_offset: i64, leader_epoch: i32) {
 /// Makes `timestamp` the time of every record, and renews the CRC. `batch` must be exactly one batch.
 pub fn set_log_append_time(batch: &mut [u8], timestamp: i64) {
     put(batch, at::ATTRIBUTES, (attributes(batch) | attribute::LOG_APPEND_TIME).to_be_bytes());
+    set_max_timestamp(batch, timestamp);
+}
+
+/// Replaces the greatest timestamp, and renews the CRC. `batch` must be exactly one batch.
+pub fn set_max_timestamp(batch: &mut [u8], timestamp: i64) {
     put(batch, at::MAX_TIMESTAMP, timestamp.to_be_bytes());
     renew_crc(batch);
 }

@@ -23,7 +23,9 @@ mod varint;
 pub use builder::BatchBuilder;
 pub use codec::{Codec, UnknownCodec};
 pub use error::BatchError;
-pub use header::{BatchHeader, ProducerSequence, set_log_append_time, set_producer, stamp, verify_crc};
+pub use header::{
+    BatchHeader, ProducerSequence, set_log_append_time, set_max_timestamp, set_producer, stamp, verify_crc,
+};
 pub use limits::{HEADER_SIZE, MAX_BATCH_SIZE, MAX_HEADER_KEY_SIZE, MAX_HEADERS, MAX_INFLATED_SIZE, inflation_limit};
 pub use partitioner::partition_for_key;
 pub use record::{Glance, Header, NO_TIMESTAMP, Record, Records, decode, records, scan};
