@@ -187,7 +187,7 @@ impl Cluster {
         }
     }
 
-    /// Demands the fifth invariant: says what is not yet as it must be once faults have stopped.
+    /// Demands the last invariant: says what is not yet as it must be once faults have stopped.
     pub fn check_converged(&self) -> Result<(), String> {
         if let Some(order) = self.metadata().orders.values().next() {
             return Err(format!("{order:?} is not carried out"));

@@ -4,8 +4,9 @@
 //! 2. Replicas agree below their watermarks.
 //! 3. No committed offset is issued twice, and the latest offset does not go down.
 //! 4. A refusal stores nothing, and any other failure says that its outcome is unknown.
-//! 5. Once faults stop, every request is answered, and the replicas are in sync and identical.
-//! 6. Only what a rule or an order may remove is missing, no key comes back, and nothing is served past its time.
+//! 5. Only what a rule or an order may remove is missing, no key comes back, and nothing is served past its time.
+//! 6. The object store holds all that the metadata counts on.
+//! 7. Once faults stop, every request is answered, and the replicas are in sync and identical.
 //!
 //! The oracle sees every append, and calls a record committed once any leader's watermark has passed it. It reads each
 //! replica's bytes once as they arrive, and all of them again after a restart or a cut.
