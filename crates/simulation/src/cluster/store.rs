@@ -18,7 +18,7 @@ pub enum Weather {
     Down,
     /// Calls take effect, and their answers are lost.
     Mute,
-    /// Calls fail, and writes land once the weather is fine again.
+    /// Writes fail, and land once the weather is fine again.
     Late,
 }
 
@@ -51,12 +51,14 @@ impl SimStore {
     async fn call<T>(&self, effect: impl Future<Output = Result<T>>) -> Result<T> {
         next_turn().await;
         let weather = self.weather.get();
-        let outcome = if matches!(weather, Weather::Fine | Weather::Mute) { Some(effect.await) } else { None };
+        let outcome = if weather == Weather::Down { None } else { Some(effect.await) };
         next_turn().await;
-        outcome.filter(|_| weather == Weather::Fine).unwrap_or_else(|| {
-            self.failures.update(|count| count + 1);
-            Err(Error::new(ErrorCode::RemoteUnavailable, "the store does not answer"))
-        })
+        outcome.filter(|_| weather != Weather::Mute).unwrap_or_else(|| Err(self.failure()))
+    }
+
+    fn failure(&self) -> Error {
+        self.failures.update(|count| count + 1);
+        Error::new(ErrorCode::RemoteUnavailable, "the store does not answer")
     }
 }
 
@@ -70,10 +72,14 @@ impl Store for SimStore {
     }
 
     async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        if self.weather.get() == Weather::Late {
-            self.late.borrow_mut().push((key.to_owned(), bytes.clone()));
-        }
-        self.call(self.objects.put(key, bytes)).await
+        let write = async {
+            if self.weather.get() != Weather::Late {
+                return self.objects.put(key, bytes).await;
+            }
+            self.late.borrow_mut().push((key.to_owned(), bytes));
+            Err(self.failure())
+        };
+        self.call(write).await
     }
 
     async fn get(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {

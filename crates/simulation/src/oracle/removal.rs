@@ -115,6 +115,12 @@ impl Ledger {
         Ok(())
     }
 
+    pub(super) fn has_live_record(&self, settings: &TopicSettings, frame: &Frame) -> bool {
+        records_of(frame)
+            .iter()
+            .any(|record| !self.is_erased(frame, record) && !self.may_be_compacted(settings, frame, record))
+    }
+
     fn is_erased(&self, frame: &Frame, record: &Record) -> bool {
         self.keys.erasures.values().any(|(erasure, _)| erases(erasure, frame, record))
     }

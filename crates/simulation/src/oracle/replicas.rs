@@ -199,9 +199,16 @@ impl Ledger {
         if start <= self.deletable {
             return;
         }
-        let last = Offset(start.0 - 1);
         // A log that has skipped ahead does not lead back to the batch before its start.
-        let Some(newest) = self.tree.frame(end, last).or_else(|| self.tree.oldest_at(last)) else { return };
+        let before = |offset: Offset| {
+            let last = Offset(offset.0.checked_sub(1)?);
+            self.tree.frame(end, last).or_else(|| self.tree.oldest_at(last)).filter(|_| last >= self.deletable)
+        };
+        let mut removed = std::iter::successors(before(start), |frame| before(frame.base_offset));
+        let Some(newest) = removed.find(|frame| self.has_live_record(settings, frame)) else {
+            self.deletable = start;
+            return;
+        };
         let age = now.since(newest.append_time.min(Timestamp(newest.header.max_timestamp)));
         let is_due = remaining_bytes.is_some_and(|bytes| {
             settings.retention_bytes.is_some_and(|limit| bytes >= limit)

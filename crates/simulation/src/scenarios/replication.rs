@@ -164,6 +164,8 @@ fn r12_a_read_between_the_watermark_and_the_end_is_empty() {
     s.hold(&[FetchesOf(C)]);
     s.kill(&[A], Death::Crash);
     assert_eq!(s.read_from(B, 1, Some(LeaderEpoch(0))).unwrap(), NOTHING);
+    // No real consumer can be further on.
+    s.is_beyond_promise = true;
     assert_eq!(s.read_from(B, 2, None).unwrap_err().code, ErrorCode::OffsetOutOfRange);
 }
 

@@ -61,6 +61,7 @@ fn while_the_store_is_down_writes_go_on_and_cold_reads_can_be_retried() {
     s.cluster.store.weather.set(Weather::Late);
     s.commit(&TEN[1..]);
     s.pass(3000);
+    s.cluster.store.weather.set(Weather::Down);
     let error = s.read_from(A, 0, None).unwrap_err();
     assert_eq!((error.code, error.is_retriable(), s.stored(A).len()), (ErrorCode::RemoteUnavailable, true, 10));
     assert!(s.cluster.store.recover() > 0);
