@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Uses Skidway with Kafka's clients and tools, unchanged, and compares its answers with those of Apache Kafka.
+#
+#     tests/kafka.sh [PART [PYTEST_OPTION...]]
+#
+#     lint        The suite's own code
+#     records     Codecs, acks, nulls, times, keys and gaps, between five clients and the gRPC API
+#     groups      Static members, offsets shared with gRPC groups, and what is refused
+#     failover    Each client produces and consumes in a group, while each broker is killed in turn
+#     tools       Kafka's command-line tools
+#     answers     One script of protocol calls, against Apache Kafka and against Skidway
+#
+# Without a part it runs them all. It runs the binary in SKIDWAY_BIN, or else a fresh release build.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. tests/lib/suite.sh
+. tests/lib/languages.sh
+
+readonly SUITE=tests/kafka BUILT=$PWD/target/tools/kafka
+part=${1:-all}
+[[ $part == all || $part == lint || -f $SUITE/test_$part.py ]] || fail "there is no part '$part': see the top of $0"
+
+build_java() {
+    if ! cmp -s $SUITE/java/pom.xml "$BUILT/jars/pom.xml"; then
+        rm -rf "$BUILT/jars"
+        MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --quiet --batch-mode --file $SUITE/java/pom.xml \
+            org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies -DoutputDirectory="$BUILT/jars"
+        cp $SUITE/java/pom.xml "$BUILT/jars"
+    fi
+    # The manifests of some jars name others that are not there, which is all that the lint `path` would find.
+    javac -J-XX:TieredStopAtLevel=1 --release 17 -proc:none -Xlint:all,-path -Werror \
+        -classpath "$BUILT/jars/*" -d "$BUILT/classes" $SUITE/java/*.java
+}
+
+step "Installing the clients and Apache Kafka"
+need_debian javac default-jdk-headless
+need_debian mvn maven
+need_debian kcat kcat
+need_conda grpcurl
+need_go
+# Optimizing the client would take longer than all that it does here.
+export GOFLAGS="'-gcflags=github.com/...=-N -l -dwarf=false' ${GOFLAGS:-}"
+mkdir -p "$BUILT"
+build_java &
+java_build=$!
+go -C $SUITE/go build -buildvcs=false -o "$BUILT/franz-go" . &
+go_build=$!
+need_python kafka-python $SUITE/requirements.txt
+wait $java_build
+wait $go_build
+
+if [[ $part == all || $part == lint ]]; then
+    step "Linting"
+    lint_python $SUITE
+    lint_go $SUITE/go
+fi
+
+if [[ $part != lint ]]; then
+    need_skidway
+    step "Testing"
+    tests=$SUITE
+    [[ $part == all ]] || tests=$SUITE/test_$part.py
+    "$python" -m pytest "$tests" --skidway="$skidway" --built="$BUILT" --basetemp="$scratch/tests" "${@:2}"
+fi
+
+step "Passed"
