@@ -30,7 +30,7 @@ text=$scratch/text
 remove_project() {
     ((exit_status == 0)) || compose logs --tail 40
     compose down --volumes --timeout 1
-    docker image rm --force "$NODE_IMAGE" "$project:builder" "$project:runtime" >/dev/null 2>&1
+    docker image rm --force "$NODE_IMAGE" "$project:builder" "$project:runtime" "$project:kcat" >/dev/null 2>&1
     docker image prune --force --filter "label=stand-in=$project" >/dev/null
 }
 
@@ -113,6 +113,7 @@ in_other_container() {
 step "Preparing the tools, the base images and the text"
 need_skidway
 need_debian jq jq
+need_debian kcat kcat
 need_engine "$scratch"
 need_compose
 on_exit remove_project
@@ -150,6 +151,20 @@ for partition in 0 1 2; do
     in_other_container produce inside -p $partition <"$scratch/sample"
     in_other_container consume inside -p $partition -e </dev/null | cmp - "$scratch/sample"
     compose exec -T broker-2 skidway consume inside -p $partition -e </dev/null | cmp - "$scratch/sample"
+done
+
+step "Kafka's clients, on the host and in a container"
+runtime_stand_in "$scratch/kcat-root" "$project:kcat" "$(command -v kcat)"
+kcat_inside() {
+    docker run --rm -i --network "${project}_default" -v "$(command -v kcat):/usr/bin/kcat:ro" "$project:kcat" \
+        kcat -b broker-1:19092 "$@"
+}
+"$skidway" topic create both -p 3
+for partition in 0 1 2; do
+    echo host | kcat -b "127.0.0.1:$BROKER_1_KAFKA_PORT" -P -t both -p $partition
+    echo container | kcat_inside -P -t both -p $partition
+    expect "what the host reads" "$(kcat -b "127.0.0.1:$BROKER_3_KAFKA_PORT" -C -eq -t both -p $partition | xargs)" "host container"
+    expect "what a container reads" "$(kcat_inside -C -eq -t both -p $partition </dev/null | xargs)" "host container"
 done
 
 step "docker compose down and up keep everything"

@@ -35,6 +35,7 @@ impl Playground {
         let mut dev = self.spawn(flags);
         dev.wait_for(END_OF_BANNER);
         assert!(dev.stdout().contains(READY));
+        assert!(dev.stdout().contains(&format!("bootstrap.servers=127.0.0.1:{}", self.ports.base() + 3)));
         dev
     }
 

@@ -12,6 +12,7 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::harness::{Fixture, Outcome, Process, Rpc, Turn, eventually, skidway};
+use crate::kafka;
 
 /// A node that picks its own ports, and dies with the test.
 fn node_command(data_dir: &Path) -> Command {
@@ -71,6 +72,20 @@ fn a_cluster_of_one_needs_no_settings_and_keeps_its_records_on_new_ports() {
     node.run("produce orders", b"c\n").ok();
     assert_eq!(node.run("consume orders -e", b"").text(), "a\nb\nc\n");
     node.stop(Signal::INT);
+}
+
+#[test]
+fn a_kafka_client_is_told_the_address_of_the_listener_that_it_came_through() {
+    let (_turn, data, ports) = (Turn::take(), TempDir::new().unwrap(), Ports::free().unwrap());
+    let [near, far] = [0, 1].map(|offset| SocketAddr::from(([127, 0, 0, 1], ports.base() + offset)));
+    let flags = ["--kafka-listen", &format!("near={near},far={far}"), "--kafka-advertise", "far=[::1]:19092"];
+    let node = LoneNode::start(node_command(data.path()).args(flags));
+    wait_ready(node.http);
+    for (address, told) in [(near, ("127.0.0.1", near.port().into())), (far, ("::1", 19092))] {
+        let brokers = kafka::Client::at(address).call(12, &kafka::metadata(&[])).brokers;
+        assert_eq!((brokers[0].host.as_str(), brokers[0].port), told);
+    }
+    node.stop(Signal::TERM);
 }
 
 #[test]

@@ -131,8 +131,8 @@ async fn converse(
     });
     let close = tokio::select! {
         biased;
-        close = reading => close,
         written = &mut writing => return written.err().unwrap_or(Close::Client),
+        close = reading => close,
     };
     timeout(DRAIN_TIMEOUT, writing).await.ok();
     close
@@ -158,7 +158,7 @@ async fn start_next<'a>(
         // A request that cannot start is better left in the socket than in memory.
         drop(take(LEAST_SHARE_BYTES).await?);
         let free_bytes = if is_alone() { SMALL_BYTES } else { 0 };
-        let request = Checked::new(read_frame(first, input, &mut charge, free_bytes).await?)?;
+        let request = Checked::new(read_frame(first, input, &mut charge, free_bytes, REQUEST_TIMEOUT).await?)?;
         let share = if request.is_pipelined() { request.cost().max(LEAST_SHARE_BYTES) } else { PIPELINE_BYTES };
         let share = take(share.min(PIPELINE_BYTES)).await?;
         let with_cost = charge.bytes() + request.cost();
@@ -194,8 +194,9 @@ async fn read_frame(
     input: &mut (impl AsyncRead + Unpin),
     charge: &mut Charge,
     free_bytes: usize,
+    patience: Duration,
 ) -> Result<Bytes, Close> {
-    let mut deadline = Instant::now() + REQUEST_TIMEOUT;
+    let mut deadline = Instant::now() + patience;
     let mut prefix = [first, 0, 0, 0];
     timeout_at(deadline, input.read_exact(&mut prefix[1..])).await.map_err(|_| Close::SlowRequest)??;
     let size = wire::frame_size(prefix)?;
@@ -249,12 +250,23 @@ mod tests {
         let used = Gauge::default();
         let mut charge = Pool::new(1 << 30, used.clone()).charge(0);
         let mut input = &[[0, 0, 0].as_slice(), &[0; 100]].concat()[..];
-        assert!(matches!(read_frame(3, &mut input, &mut charge, 0).await, Err(Close::Client)));
+        assert!(matches!(read_frame(3, &mut input, &mut charge, 0, REQUEST_TIMEOUT).await, Err(Close::Client)));
         assert_eq!(used.get(), SMALL_BYTES as i64);
 
         let mut input = &[[3, 0, 1].as_slice(), &[0; 0x3_0005]].concat()[..];
-        assert_eq!(read_frame(0, &mut input, &mut charge, 0).await.unwrap().len(), 0x3_0001);
+        assert_eq!(read_frame(0, &mut input, &mut charge, 0, REQUEST_TIMEOUT).await.unwrap().len(), 0x3_0001);
         assert_eq!((input.len(), used.get()), (4, 0x3_0001));
+    }
+
+    #[tokio::test]
+    async fn a_request_that_stops_halfway_is_given_up() {
+        for sent in [&[0][..], &[0, 0, 20, 0, 3]] {
+            let (mut client, mut input) = duplex(1024);
+            client.write_all(sent).await.unwrap();
+            let mut charge = Pool::new(1 << 30, Gauge::default()).charge(0);
+            let read = read_frame(0, &mut input, &mut charge, 0, Duration::from_millis(20)).await;
+            assert!(matches!(read, Err(Close::SlowRequest)), "{read:?}");
+        }
     }
 
     #[tokio::test]

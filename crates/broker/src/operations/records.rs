@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionId, Result, Timestamp};
 use skidway_proto::v1;
+use skidway_record::{BatchError, BatchHeader, NO_TIMESTAMP, set_max_timestamp, validate};
 
 use super::Operations;
 use crate::api::MAX_WAIT;
@@ -37,8 +38,24 @@ impl Operations {
         acks: v1::Acks,
         timeout: Duration,
     ) -> Result<PendingWrite> {
+        let bytes = self.complete(bytes).await;
         let batch = Batch { target: here(id, LeaderEpoch(0)), bytes, acks, timeout: timeout.min(MAX_WAIT) };
         Ok(PendingWrite { id, pending: requests::submit(&self.0, &batch).await? })
+    }
+
+    /// Older versions of the Sarama client leave a batch's greatest timestamp out, and count on the broker to fill it
+    /// in. Any other batch is left as it is.
+    async fn complete(&self, batch: Bytes) -> Bytes {
+        if !BatchHeader::parse(&batch).is_ok_and(|header| header.max_timestamp == NO_TIMESTAMP) {
+            return batch;
+        }
+        let fill_in = move || {
+            let Err(BatchError::WrongMaxTimestamp { actual, .. }) = validate(&batch) else { return batch };
+            let mut completed = batch.to_vec();
+            set_max_timestamp(&mut completed, actual);
+            completed.into()
+        };
+        self.0.blocking(fill_in).await
     }
 
     pub async fn outcome(&self, write: PendingWrite) -> Result<Written> {

@@ -93,6 +93,7 @@ async fn answer(call: &Call<'_>, body: Body) -> Result<Reply, Close> {
         Body::SyncGroup(request) => call.reply(&groups::sync(call, request).await),
         Body::Heartbeat(request) => call.reply(&groups::heartbeat(call, request).await),
         Body::LeaveGroup(request) => call.reply(&groups::leave(call, request).await),
+        Body::ConsumerGroupHeartbeat(request) => call.reply(&groups::refuse_new_protocol(call, &request)),
         Body::OffsetCommit(request) => call.reply(&groups::commit(call, request).await),
         Body::OffsetFetch(request) => call.reply(&groups::committed(call, request).await),
         Body::OffsetDelete(request) => call.reply(&groups::delete_offsets(call, request).await),

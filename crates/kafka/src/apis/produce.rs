@@ -1,5 +1,7 @@
 //! Produce and InitProducerId.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
@@ -18,6 +20,9 @@ use crate::errors::{Failure, Outcome};
 use crate::wire::Reply;
 
 pub(super) const NO_TRANSACTIONS: &str = "Skidway does not offer transactions; remove transactional.id";
+
+/// Kafka applies the timeout only to replication, so a producer that does not wait for that may send 0.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A request whose batches have their places in the logs. It holds nothing of the frame.
 pub(super) struct Submitted {
@@ -41,7 +46,7 @@ pub(super) async fn submit(call: &Call<'_>, request: ProduceRequest) -> Submitte
         0 => Ok(Acks::None),
         _ => Err(Code::InvalidRequiredAcks.into()),
     };
-    let deadline = Instant::now() + milliseconds(request.timeout_ms);
+    let deadline = Instant::now() + milliseconds(request.timeout_ms).max(LEAST_TIMEOUT);
     let mut topics = Vec::new();
     for topic in request.topic_data {
         let mut writes = Vec::new();

@@ -107,4 +107,7 @@ offer! {
     ListPartitionReassignments(ListPartitionReassignmentsRequest), 0..=0, MANY, [I32, PARTITIONS];
     OffsetDelete(OffsetDeleteRequest), 0..=0, MANY, [Text, Rows(&[Text, Rows(&[I32])])];
     DescribeCluster(DescribeClusterRequest), 0..=1, SOME, [I8, Since(1, &I8)];
+    ConsumerGroupHeartbeat(ConsumerGroupHeartbeatRequest), 0..=1, MANY, [
+        Text, Text, I32, Text, Text, I32, List(&Text), Since(1, &Text), Text, Rows(&[UUID, List(&I32)]),
+    ];
 }

@@ -91,7 +91,7 @@ fn a_count_without_its_elements_is_refused_before_it_is_allocated() {
 
 #[test]
 fn what_is_not_on_offer_is_named() {
-    assert!(complaint(header(68, 0)).contains("ConsumerGroupHeartbeat"));
+    assert!(complaint(header(26, 0)).contains("EndTxn"));
     assert!(complaint(header(-5, 0)).contains("API -5"));
     assert!(complaint(header(0, 2)).contains("version 2 of Produce"));
     assert!(complaint(header(1, 13)).contains("version 13 of Fetch"));

@@ -101,3 +101,18 @@ fn warn_if_unreachable(bound: SocketAddr, advertised: &str) {
 fn host_of(address: &str) -> &str {
     address.rsplit_once(':').map_or(address, |(host, _)| host)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_taken_kafka_port_is_an_error_only_if_it_was_asked_for() {
+        let taken = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let listen = taken.local_addr().unwrap().to_string();
+        let wanted =
+            |is_optional| [KafkaListener { name: "a".into(), listen: listen.clone(), advertise: None, is_optional }];
+        assert!(bind_kafka(&wanted(true)).await.unwrap().is_empty());
+        assert!(bind_kafka(&wanted(false)).await.is_err_and(|error| error.to_string().contains("--kafka-listen")));
+    }
+}

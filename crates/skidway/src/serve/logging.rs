@@ -10,7 +10,8 @@ pub const FILTER_VARIABLE: &str = "SKIDWAY_LOG";
 
 /// These come before the user's filter, so `debug` is Skidway's own, and a library speaks up only when it is named.
 /// openraft logs an error for every message to a peer that is down; the quorum reports that once.
-const DEFAULT_FILTER: &str = "info,openraft=off,sled=warn,h2=warn,hyper=warn,hyper_util=warn,tonic=warn,tower=warn";
+const DEFAULT_FILTER: &str =
+    "info,openraft=off,sled=warn,h2=warn,hyper=warn,hyper_util=warn,tonic=warn,tower=warn,object_store=warn";
 
 pub fn init() -> Result<()> {
     let chosen = [FILTER_VARIABLE, "RUST_LOG"]

@@ -52,7 +52,10 @@ pub(in crate::apis) fn describe(
             Err(Failure::new(Code::InvalidRequest, "the reply is full; ask about fewer topics at a time"))
         };
         let (code, message) = call.verdict(&settings);
-        let configs: Vec<_> = settings.into_iter().flatten().map(|setting| entry(request, setting)).collect();
+        let is_read_only =
+            matches!(Resource::parse(call, asked.resource_type, &asked.resource_name), Ok(Resource::ThisBroker));
+        let entries = settings.into_iter().flatten().map(|it| entry(request, it).with_read_only(is_read_only));
+        let configs: Vec<_> = entries.collect();
         listed += configs.len();
         response.results.push(
             DescribeConfigsResult::default()
@@ -85,9 +88,12 @@ fn settings(call: &Call<'_>, metadata: &Metadata, asked: &DescribeConfigsResourc
 
 fn entry(request: &DescribeConfigsRequest, setting: Described) -> DescribeConfigsResourceResult {
     let definition = DEFINITIONS.iter().find(|known| known.spellings().any(|spelling| spelling.name == setting.name));
-    let (boolean, string, long, list) = (1, 2, 5, 7);
+    let (boolean, string, int, long, double, list) = (1, 2, 3, 5, 6, 7);
     let kind = match definition.map(|definition| definition.kind) {
-        Some(Kind::Duration { .. } | Kind::Size { .. } | Kind::Count { .. }) => long,
+        Some(Kind::Count { .. }) => int,
+        Some(Kind::Duration { max, .. } | Kind::Size { max, .. }) if i32::try_from(max).is_ok() => int,
+        Some(Kind::Duration { .. } | Kind::Size { .. } | Kind::Local(_)) => long,
+        Some(Kind::Ratio) => double,
         Some(Kind::Policy) => list,
         _ if setting.value.parse::<bool>().is_ok() => boolean,
         _ => string,

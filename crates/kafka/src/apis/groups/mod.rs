@@ -6,7 +6,10 @@ mod tools;
 
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
-use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinatorResponse};
+use kafka_protocol::messages::{
+    BrokerId, ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, FindCoordinatorRequest,
+    FindCoordinatorResponse,
+};
 use kafka_protocol::protocol::StrBytes;
 use skidway_group::classic::Identity;
 use skidway_model::ErrorCode;
@@ -61,6 +64,16 @@ async fn locate(call: &Call<'_>, kind: i8, key: &str) -> Outcome<(BrokerId, StrB
         unavailable(format!("broker {node}, the coordinator, has no Kafka listener named {}", call.session.listener))
     })?;
     Ok((broker_id(node), host, port))
+}
+
+/// It is on offer only to be refused: where it is not, librdkafka looks for another coordinator for ever, in silence.
+pub(super) fn refuse_new_protocol(
+    call: &Call<'_>,
+    _: &ConsumerGroupHeartbeatRequest,
+) -> ConsumerGroupHeartbeatResponse {
+    ConsumerGroupHeartbeatResponse::default()
+        .with_error_code(call.code(Code::UnsupportedVersion))
+        .with_error_message(Some("Skidway offers only the classic group protocol; set group.protocol=classic".into()))
 }
 
 fn identity(member_id: &str, instance_id: Option<&str>, generation: i32) -> Identity {
