@@ -67,7 +67,7 @@ fn a_member_gets_a_window_at_a_time_and_loses_its_partitions_when_it_stalls() {
     slow.progress();
     slow.read_until(|slow| !slow.seen.is_empty());
     assert_eq!(slow.seen, [(0, 10)]);
-    assert_eq!(slow.refusals, [v1::ErrorCode::MemberFenced]);
+    assert_eq!(slow.refusals, [v1::ErrorCode::MemberFenced; 2], "the Commit, and then the Progress");
 }
 
 #[test]
