@@ -25,6 +25,7 @@ pub struct Tether {
     node: Arc<Node>,
     attachment: Attachment,
     state: State,
+    has_joined: bool,
     has_lease: bool,
     /// When the lease is over or, without one, when to give up.
     deadline: Instant,
@@ -63,6 +64,7 @@ impl Tether {
             node,
             attachment,
             state: State::Idle,
+            has_joined: false,
             has_lease: false,
             deadline: now,
             asked: now,
@@ -138,6 +140,7 @@ impl Tether {
             Output::Notice(Notice::Granted { grants, pending }) => {
                 if let State::Open { accepted: accepted @ false, .. } = &mut self.state {
                     *accepted = true;
+                    self.has_joined = true;
                     (self.pause, self.cause, self.attachment.replaces) = (FIRST_PAUSE, None, None);
                     self.renew();
                 }
@@ -155,7 +158,7 @@ impl Tether {
             Output::Refused(error) => News::Committed(Err(error)),
             Output::Finished(Ok(())) if self.leaving => self.end(News::Left),
             Output::Finished(Err(error)) if error.code == ErrorCode::MemberFenced => self.end(News::Lost),
-            Output::Finished(Err(error)) if !error.is_retriable() => self.end(News::Failed(error)),
+            Output::Finished(Err(error)) if self.is_final(&error) => self.end(News::Failed(error)),
             Output::Finished(outcome) => {
                 self.cause = Some(outcome.err().unwrap_or_else(moved));
                 let pause = self.pause;
@@ -165,6 +168,12 @@ impl Tether {
             }
             Output::Classic(_) => return None,
         })
+    }
+
+    /// A newcomer has nothing to lose, and is better off hearing at once why the group takes no writes.
+    fn is_final(&self, error: &Error) -> bool {
+        let is_lasting = matches!(error.code, ErrorCode::NotEnoughReplicas | ErrorCode::StorageFull);
+        !error.is_retriable() || (is_lasting && !self.has_joined)
     }
 
     fn open(&mut self, pause: Duration) {
