@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fixture, Process, eventually, skidway};
+use crate::harness::{Fixture, PATIENCE, Process, eventually, skidway};
 use crate::retention::evidence::now_ms;
 
 fn entries(fixture: &Fixture, flags: &str) -> Vec<Value> {
@@ -24,7 +24,7 @@ fn every_removal_and_change_is_recorded_and_survives_a_controller_failover() {
     fixture.run("erase orders --key e --yes --user ada").ok();
     fixture.run("topic alter orders -c retention.ms=1 --dry-run").ok();
     let mut alter = skidway("topic alter orders -c retention.ms=1 --yes");
-    alter.env("SKIDWAY_BROKERS", &fixture.cluster.bootstrap()[0]).env("SKIDWAY_USER", "zoë\x1b[2J\n");
+    alter.env("SKIDWAY_BROKERS", &fixture.cluster.bootstrap()[0]).env("SKIDWAY_USER", "zoë\n\x1b[2J");
     Process::spawn(&mut alter).finish().ok();
     eventually("the deletion's entry", || entries(&fixture, "--topic orders"), |entries| entries.len() == 5);
     fixture.run("topic delete orders --yes --user ada").ok();
@@ -32,7 +32,7 @@ fn every_removal_and_change_is_recorded_and_survives_a_controller_failover() {
     let recorded = entries(&fixture, "--topic orders");
     assert_eq!(events(&recorded), ["create", "trim", "erase", "alter", "retention", "delete"]);
     let users: Value = recorded.iter().map(|entry| entry["user"].clone()).collect();
-    assert_eq!(users, json!(["ada", "ada", "ada", r"zoë\u{1b}[2J\n", null, "ada"]));
+    assert_eq!(users, json!(["ada", "ada", "ada", r"zoë\n\u{1b}[2J", null, "ada"]));
     assert!(recorded.iter().all(|entry| (began..=now_ms()).contains(&entry["time_ms"].as_u64().unwrap())));
     let detail = |entry: usize, fields: &[&str]| {
         Value::from_iter(fields.iter().map(|it| recorded[entry]["details"][it].clone()))
@@ -43,10 +43,14 @@ fn every_removal_and_change_is_recorded_and_survives_a_controller_failover() {
     assert_eq!(detail(4, &["rule", "start_offset", "end_offset"]), json!(["time", 2, 5]));
     assert_eq!(events(&entries(&fixture, "--topic orders --no-routine -n 2")), ["alter", "delete"]);
     let table = fixture.run("audit --topic orders").text();
-    assert!(table.contains(r"zoë\u{1b}[2J\n@127.0.0.1") && table.lines().count() == 7, "{table}");
+    assert!(table.contains(r"zoë\n\u{1b}[2J@127.0.0.1") && table.lines().count() == 7, "{table}");
 
     let active = fixture.run("cluster info --format json").json()["active_controller"].as_u64().unwrap();
     fixture.kill(active as u32);
+    // The broker answers from its own copy of the log, which it now has to get from the successor.
+    fixture.kill(1);
+    fixture.node(1).start().unwrap();
+    fixture.cluster.wait_ready(PATIENCE, || false).unwrap();
     fixture.run("topic alter other -c retention.ms=30d --timeout 80s").ok();
     assert_eq!(entries(&fixture, "--topic orders"), recorded);
     let newest = entries(&fixture, "-n 1").remove(0);

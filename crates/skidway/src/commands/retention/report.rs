@@ -81,7 +81,10 @@ fn topic_notes(topic: &TopicRetention) -> impl Iterator<Item = String> {
 fn broker_note(broker: &BrokerRetention) -> Option<String> {
     broker.worst_case_bytes.is_none().then(|| {
         let (topics, rest) = (counted(broker.unbounded_topic_count, "topic"), size(broker.bounded_bytes));
-        format!("broker {} has {topics} without a worst case; with no growth there, its own is {rest}", broker.broker)
+        format!(
+            "broker {} has no worst case, because of {topics}; without growth there it would be {rest}",
+            broker.broker
+        )
     })
 }
 
