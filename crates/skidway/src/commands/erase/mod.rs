@@ -57,7 +57,9 @@ pub async fn run(flags: Flags, options: &Options) -> Result<()> {
     }
 }
 
-async fn erase(flags: Flags, options: &Options) -> Result<()> {
+async fn erase(mut flags: Flags, options: &Options) -> Result<()> {
+    flags.partition.sort_unstable();
+    flags.partition.dedup();
     let (name, key) = (flags.topic.unwrap_or_default(), flags.key.read()?);
     let admin = options.admin().await?;
     let topic = admin.describe_topic(&name).await?;
