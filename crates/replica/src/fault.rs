@@ -17,7 +17,7 @@ use std::time::Duration;
 use skidway_model::control::LogEnd;
 use skidway_model::metadata::PartitionState;
 use skidway_model::{Moment, NodeId, Now, Offset, PartitionEpoch, PartitionId};
-use skidway_storage::{Disk, Log, Opening, Recovery, StorageError, remove_log};
+use skidway_storage::{Disk, Log, Opening, Recovery, StorageError, if_present, remove_log};
 
 use crate::Replica;
 use crate::replica::Role;
@@ -88,6 +88,10 @@ impl Reopen {
 
     /// Comes before the repair, whose new checkpoint would make the log look complete.
     fn check_start(&self, disk: &Arc<dyn Disk>) -> Result<(), StorageError> {
+        // An earlier attempt to discard it may have failed half-way, and what is left would escape every erasure.
+        if if_present(disk.list(&self.dir))?.is_none() {
+            return remove_log(&**disk, &self.dir);
+        }
         let look = || Log::open(disk, self.dir.clone(), self.id, Opening { verify: false, keep_damage: true });
         if self.without_start == WithoutStart::Keep || !look()?.1.has_lost_start {
             return Ok(());

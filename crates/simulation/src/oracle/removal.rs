@@ -146,7 +146,8 @@ impl Ledger {
         }
         for (key, offset) in shown {
             let (Some(offset), Some(&(latest, _))) = (offset, self.keys.latest.get(&key)) else { continue };
-            let has_passed = offset < latest && latest < witness.end.offset;
+            let own = self.tree.prefix(witness.end, latest.next());
+            let has_passed = offset < latest && latest < own.offset && self.tree.extends(self.keys.noted, own);
             ensure!(!has_passed, "{key:?} has come back with its value of offset {offset}, after {latest}");
         }
         Ok(())

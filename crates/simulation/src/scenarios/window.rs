@@ -7,7 +7,7 @@ use skidway_replica::Acks;
 use super::script::Flow::*;
 use super::script::*;
 use crate::Counter;
-use crate::cluster::{Config, Death, batch};
+use crate::cluster::{Config, Death, Harm, batch};
 
 fn has_bytes(s: &Script, value: &str) -> [bool; 3] {
     [A, B, C].map(|node| s.cluster.holds_bytes(node, value.as_bytes()))
@@ -215,4 +215,21 @@ fn an_erasure_that_waits_for_the_minimum_isr_is_overdue() {
     s.pass(2000);
     assert!(s.replica(A).overdue(s.cluster.clock(A)).erasure);
     s.heal_to(&["b=<2>"]);
+}
+
+#[test]
+fn a_log_whose_discarding_failed_half_way_does_not_escape_an_erasure() {
+    for operations in 0..60 {
+        let mut s = Script::new();
+        s.commit(&["a=<1>", "b=<2>"]);
+        s.stop(&[C]);
+        s.harm(C, ("checkpoint", 0), |_| Harm::Remove);
+        s.hold(&[ReopensOf(C)]);
+        s.start(C);
+        s.disk(C).fail_after(operations);
+        s.release(&[ReopensOf(C)]);
+        s.erase("a");
+        s.heal_to(&["b=<2>"]);
+        assert_eq!(has_bytes(&s, "<1>"), [false; 3], "after {operations} operations");
+    }
 }
