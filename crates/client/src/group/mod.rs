@@ -132,6 +132,7 @@ impl GroupConsumer {
     /// Like [`close`](Self::close), for an application that could not handle the records that it has been handed since
     /// it last called [`next`](Self::next). Those are not committed.
     pub async fn abandon(mut self) -> Result<()> {
+        self.member.abandon();
         let committed = if self.member.commits_by_itself() { self.commit_finished().await } else { Ok(()) };
         if let Some(session) = self.session.as_mut().filter(|_| self.member.is_joined() && committed.is_ok()) {
             session.leave();

@@ -85,6 +85,11 @@ impl Holdings {
         any
     }
 
+    /// Takes it that what has been handed out since the last [`Self::finish`] will never be finished.
+    pub fn abandon(&mut self) {
+        self.handed.clear();
+    }
+
     /// Where each partition is finished, if that is not what is known to be committed.
     pub fn uncommitted(&self) -> Vec<GroupOffset> {
         let ahead = self.owned.iter().filter(|(_, held)| held.finished.offset != held.committed);

@@ -147,6 +147,11 @@ impl Member {
         self.is_ahead |= self.holdings.finish();
     }
 
+    /// The application has given up on the records that it has not finished, so losing them is no failure.
+    pub fn abandon(&mut self) {
+        self.holdings.abandon();
+    }
+
     /// The next event, if one is waiting. Asking says that the application has finished with all before it.
     pub fn next_event(&mut self) -> Result<Option<GroupEvent>> {
         loop {

@@ -205,6 +205,18 @@ fn nothing_from_before_a_loss_is_committed_or_released_after_the_partition_retur
 }
 
 #[test]
+fn abandoned_records_are_neither_committed_nor_missed() {
+    let mut script = Script::automatic();
+    script.records(0, 0..1, 1);
+    script.records(1, 0..1, 1);
+    script.expect(&["0:0", "1:0"]);
+    script.member.abandon();
+    assert_eq!(places(script.member.uncommitted()), "0@1");
+    script.revoke(1, true);
+    assert_eq!(script.member.check_nothing_forfeited(), Ok(()));
+}
+
+#[test]
 fn a_broken_stream_loses_everything_and_leaves_a_commit_unknown() {
     let mut script = Script::new(None, None);
     script.records(0, 0..5, 5);
