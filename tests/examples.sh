@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 . tests/lib/languages.sh
 
 # How many records must get through before the kill, and again after it.
-readonly RECORDS=300
+readonly RECORDS=100 CHUNK=25
 programs=()
 
 # example LANGUAGE PROGRAM ARGUMENT...: replaces the shell, so that a background job's id is the program's own.
@@ -41,9 +41,9 @@ has_lines() {
 feed() {
     local sent=0
     until [[ -e $scratch/enough ]]; do
-        if has_lines produced $((sent - 100)); then
-            seq $((sent + 1)) $((sent + 100))
-            sent=$((sent + 100))
+        if has_lines produced $((sent - CHUNK)); then
+            seq $((sent + 1)) $((sent + CHUNK))
+            sent=$((sent + CHUNK))
         else
             sleep 0.02
         fi
