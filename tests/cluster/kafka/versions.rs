@@ -32,7 +32,11 @@ fn every_version_on_offer_is_answered_and_no_mutation_of_it_harms_the_broker() {
             assert!(is_tried || tour.settings(key, version) || tour.groups(key, version), "{key:?} has no test");
         }
     }
-    super::bad_requests::send_mutations(&mut fixture, tour.client.sent);
+    let mut frames = std::mem::take(&mut tour.client.sent);
+    drop(tour);
+    // A mutated count is often a sound one, and hundreds of partitions would only take time.
+    frames.retain(|frame| frame[1] != ApiKey::CreatePartitions as u8);
+    super::bad_requests::send_mutations(&mut fixture, frames);
 }
 
 /// Each method tries the APIs that it knows, and returns false for the others.

@@ -15,7 +15,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use skidway_model::NodeId;
 
 use super::ports::{Addresses, check_free};
@@ -263,6 +263,11 @@ impl Node {
     pub fn freeze(&mut self) -> Result<()> {
         self.signal(Signal::STOP)?;
         self.is_frozen = true;
+        // On a busy machine some threads run on well after the signal is sent.
+        if let Some(child) = &self.child {
+            let halted = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            waitid(WaitId::Pid(Pid::from_child(child)), halted).with_context(|| format!("cannot wait for {self}"))?;
+        }
         Ok(())
     }
 
