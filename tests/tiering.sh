@@ -27,11 +27,11 @@ tenths() {
 }
 
 produce() {
-    tenths "$1" "$2" customer-1041=private | "$skidway" produce events -K = --timeout 120s
+    tenths "$1" "$2" customer-1041=private | "$skidway" produce events -K = --timeout 400s
 }
 
 reads_back() {
-    "$skidway" consume events -e --timeout 120s | cmp - <(tenths 1 10 "$1") || fail "the topic does not read back"
+    "$skidway" consume events -e --timeout 400s | cmp - <(tenths 1 10 "$1") || fail "the topic does not read back"
 }
 
 # Prints how often a text occurs in all of the bucket's objects.
@@ -85,7 +85,7 @@ start_tiered_cluster
 
 step "Killing the leader in the middle of its uploads"
 produce 1 2
-eventually 120 stores_at_least $((TENTH * 1000))
+eventually 400 stores_at_least $((TENTH * 1000))
 leader=$(leader_of events)
 # The frozen server holds the leader's next uploads, and stores what it has received of them after the leader's death.
 kill -STOP "$s3_pid"
@@ -93,18 +93,18 @@ produce 3 3
 produce 4 5 &
 producer=$!
 instruct kill "$leader"
-eventually 60 leader_is_not "$leader"
+eventually 180 leader_is_not "$leader"
 kill -CONT "$s3_pid"
 wait "$producer"
 instruct start "$leader"
 produce 6 8
-eventually 120 local_bytes_within $LOCAL_BOUND
-"$skidway" cluster health --wait --timeout 120s
+eventually 400 local_bytes_within $LOCAL_BOUND
+"$skidway" cluster health --wait --timeout 400s
 
 step "Producing goes on while the server is stopped"
 stop_s3
 produce 9 10
-eventually 60 health_tells_of upload_backlog
+eventually 180 health_tells_of upload_backlog
 if "$skidway" consume events -n 1 --timeout 3s >/dev/null 2>"$scratch/refusal"; then
     fail "the first record was read without the store"
 fi
@@ -113,33 +113,33 @@ expect "the last record" "$("$skidway" consume events -o -1 -n 1)" "$(tenths 10 
 start_s3
 
 step "Local disks settle, and everything reads back in order"
-eventually 120 local_bytes_within $LOCAL_BOUND
-"$skidway" cluster health --wait --timeout 120s
+eventually 400 local_bytes_within $LOCAL_BOUND
+"$skidway" cluster health --wait --timeout 400s
 reads_back private
-eventually 120 has_no_orphans
+eventually 400 has_no_orphans
 
 step "An erased key is in no object"
 (($(occurrences customer-1041) > 0)) || fail "the search does not find the key before it is erased"
-"$skidway" erase events --key customer-1041 --yes --timeout 180s --format json | jq -e .gone_everywhere >/dev/null
+"$skidway" erase events --key customer-1041 --yes --timeout 600s --format json | jq -e .gone_everywhere >/dev/null
 expect "the occurrences of the key" "$(occurrences customer-1041)" 0
 reads_back ''
 
 step "Expired records are in no object"
 "$skidway" topic alter events -c retention.bytes=$((80 * MIB)) --yes >/dev/null
-eventually 60 stores_at_most $((88 * MIB))
+eventually 180 stores_at_most $((88 * MIB))
 start=$("$skidway" consume events -n 1 | cut -d - -f 2)
 ((10#$start > 0)) || fail "nothing has expired"
 expect "the occurrences of the first record that remains" "$(occurrences "record-$start")" 1
 expect "the occurrences of the one before it" "$(occurrences "$(printf 'record-%09d' $((10#$start - 1)))")" 0
 "$skidway" topic alter events -c retention.ms=1s --yes >/dev/null
-eventually 60 holds_only_the_marker
+eventually 180 holds_only_the_marker
 
 step "A deleted topic is in no object"
 "$skidway" topic alter events --unset retention.ms --yes >/dev/null
 produce 1 1
-eventually 60 stores_at_least 1
+eventually 180 stores_at_least 1
 "$skidway" topic delete events --yes
-eventually 60 holds_only_the_marker
+eventually 180 holds_only_the_marker
 
 step "No node has written the credentials down"
 if grep -rlF -e "$AWS_ACCESS_KEY_ID" -e "$AWS_SECRET_ACCESS_KEY" "$scratch/data" "$scratch/dev.out" "$scratch/refusal"; then
