@@ -37,6 +37,9 @@ impl Member {
     fn assigned(&mut self, assigned: v1::Assigned) {
         self.stream.has_full_share = assigned.pending == 0;
         let starts: Vec<_> = assigned.partitions.into_iter().map(GroupOffset::from_wire).collect();
+        // A name that is held already belongs to a topic that has been deleted and created again.
+        let replaced = starts.iter().map(GroupOffset::key).filter(|key| self.holdings.owns(key)).collect();
+        self.lose(replaced);
         for start in &starts {
             // A partition that was added after the ends were taken had no records then.
             let end = self.ends().map_or(u64::MAX, |ends| ends.get(&start.key()).map_or(0, |end| end.offset));

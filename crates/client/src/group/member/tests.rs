@@ -205,6 +205,18 @@ fn nothing_from_before_a_loss_is_committed_or_released_after_the_partition_retur
 }
 
 #[test]
+fn a_topic_that_is_created_again_is_read_afresh() {
+    let mut script = Script::automatic();
+    script.records(1, 0..5, 5);
+    script.expect(&["1:0", "1:1"]);
+    script.revoke(1, false);
+    script.assign(&[(1, 0)], 0);
+    script.records(1, 0..1, 1);
+    script.expect(&["lost 1", "assigned 1@0", "1:0", "nothing"]);
+    assert_eq!(script.sent(), "commit 1@1, progress 6");
+}
+
+#[test]
 fn abandoned_records_are_neither_committed_nor_missed() {
     let mut script = Script::automatic();
     script.records(0, 0..1, 1);
