@@ -12,17 +12,18 @@ use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::apis::{self, Session};
-use crate::memory::Charge;
+use crate::memory::{Charge, SMALL_BYTES};
 use crate::wire::{self, Checked, Reply};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 /// For the bytes of one request. Time in which the broker has no room for them does not count.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// While others wait for its memory, a large reply may stand still for this long, and take this long in all.
-const REPLY_STALL: Duration = Duration::from_secs(5);
+/// While others wait for its memory, a large request or reply may stand still for this long.
+const STALL: Duration = Duration::from_secs(5);
+/// And a large reply may then take this long in all.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the requests of a connection that is ending get to finish.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,9 +32,6 @@ const LINGER: Duration = Duration::from_millis(300);
 /// What one connection's unanswered writes may hold, and the least that each counts for: so there are at most 64.
 const PIPELINE_BYTES: usize = 8 << 20;
 const LEAST_SHARE_BYTES: usize = 128 << 10;
-
-/// A request or a reply of this size is never held up by other connections.
-const SMALL_BYTES: usize = 32 << 10;
 
 /// Why a connection ends.
 #[derive(Debug)]
@@ -44,6 +42,7 @@ pub enum Close {
     TooMany,
     SlowRequest,
     SlowReader,
+    InTheWay,
     Malformed(String),
     Unsupported(String),
     /// Only closing can tell the client of this, and have it look elsewhere.
@@ -62,6 +61,7 @@ impl Close {
             Self::TooMany => ("too_many", Some("the broker has as many as it takes")),
             Self::SlowRequest => ("slow_request", Some("its request did not arrive in time")),
             Self::SlowReader => ("slow_reader", Some("it did not read its reply in time")),
+            Self::InTheWay => ("in_the_way", Some("its request stood still, and held memory that others wait for")),
             Self::Malformed(cause) => ("malformed", Some(cause)),
             Self::Unsupported(cause) => ("unsupported", Some(cause)),
             Self::Internal(cause) => ("internal", Some(cause)),
@@ -119,11 +119,12 @@ async fn converse(
     };
     let mut writing = std::pin::pin!(async {
         while let Some(Turn { api, began, reply, charge, share }) = queue.recv().await {
-            let reply = reply.await?;
+            let reply = unless_blocking(reply, || charge.is_in_the_way()).await??;
             drop(charge);
             session.shared.metrics.time_request(api, began.elapsed());
             if let Some(reply) = reply {
-                write_reply(output, &reply).await?;
+                let holds_requests = || !queue.is_empty() && session.shared.pools.requests.is_full();
+                unless_blocking(write_reply(output, &reply), holds_requests).await??;
             }
             drop(share);
         }
@@ -160,7 +161,7 @@ async fn start_next<'a>(
         let free_bytes = if is_alone() { SMALL_BYTES } else { 0 };
         let request = Checked::new(read_frame(first, input, &mut charge, free_bytes, REQUEST_TIMEOUT).await?)?;
         let share = if request.is_pipelined() { request.cost().max(LEAST_SHARE_BYTES) } else { PIPELINE_BYTES };
-        let share = take(share.min(PIPELINE_BYTES)).await?;
+        let share = unless_blocking(take(share.min(PIPELINE_BYTES)), || charge.is_in_the_way()).await??;
         let with_cost = charge.bytes() + request.cost();
         grow(&mut charge, with_cost, free_bytes).await;
         Ok((request, share))
@@ -174,9 +175,24 @@ async fn start_next<'a>(
     let reply = apis::start(session, request).await;
     if is_pipelined {
         // The log has copied the batches.
-        charge.set(cost);
+        charge.shrink_to(cost);
     }
     Ok(Turn { api, began, reply, charge, share })
+}
+
+/// Gives up a step that takes long while others wait for the memory that it holds.
+async fn unless_blocking<T>(step: impl Future<Output = T>, is_in_the_way: impl Fn() -> bool) -> Result<T, Close> {
+    let mut step = std::pin::pin!(step);
+    loop {
+        tokio::select! {
+            biased;
+            done = &mut step => return Ok(done),
+            () = sleep(STALL) => {}
+        }
+        if is_in_the_way() {
+            return Err(Close::InTheWay);
+        }
+    }
 }
 
 async fn grow(charge: &mut Charge, bytes: usize, free_bytes: usize) {
@@ -202,17 +218,23 @@ async fn read_frame(
     let size = wire::frame_size(prefix)?;
     let mut frame = Vec::new();
     while frame.len() < size {
-        if frame.len() == frame.capacity() {
-            wire::check_size(&frame, size)?;
-            let (capacity, waiting_since) = ((frame.len() * 4).max(SMALL_BYTES).min(size), Instant::now());
-            grow(charge, capacity, free_bytes).await;
-            deadline += waiting_since.elapsed();
-            frame.reserve_exact(capacity - frame.len());
-        }
-        let mut rest = (&mut *input).take((size - frame.len()) as u64);
-        if timeout_at(deadline, rest.read_buf(&mut frame)).await.map_err(|_| Close::SlowRequest)?? == 0 {
-            return Err(Close::Client);
-        }
+        wire::check_size(&frame, size)?;
+        let (filled, waiting_since) = (frame.len(), Instant::now());
+        let capacity = (filled * 4).max(SMALL_BYTES).min(size);
+        grow(charge, capacity, free_bytes).await;
+        deadline += waiting_since.elapsed();
+        frame.reserve_exact(capacity - filled);
+        let fill = async {
+            while frame.len() < capacity {
+                let mut rest = (&mut *input).take((capacity - frame.len()) as u64);
+                if rest.read_buf(&mut frame).await? == 0 {
+                    return Err(Close::Client);
+                }
+            }
+            Ok(())
+        };
+        let filling = unless_blocking(timeout_at(deadline, fill), || charge.is_in_the_way());
+        filling.await?.map_err(|_| Close::SlowRequest)??;
     }
     Ok(frame.into())
 }
@@ -223,14 +245,13 @@ async fn write_reply(output: &mut (impl AsyncWrite + Unpin), reply: &Reply) -> R
     let mut slices: Vec<_> = reply.chunks.iter().map(|chunk| IoSlice::new(chunk)).collect();
     let mut unsent = &mut slices[..];
     while !unsent.is_empty() {
-        let written = timeout(REPLY_STALL, output.write_vectored(unsent)).await.ok().transpose()?;
+        let written = timeout(STALL, output.write_vectored(unsent)).await.ok().transpose()?;
         if written == Some(0) {
             return Err(Close::Client);
         }
         IoSlice::advance_slices(&mut unsent, written.unwrap_or(0));
         let is_slow = written.is_none() || began.elapsed() > REPLY_TIMEOUT;
-        let is_in_the_way = reply.charge.bytes() > SMALL_BYTES && reply.charge.pool().is_full();
-        if is_slow && is_in_the_way || began.elapsed() > IDLE_TIMEOUT {
+        if is_slow && reply.charge.is_in_the_way() || began.elapsed() > IDLE_TIMEOUT {
             return Err(Close::SlowReader);
         }
     }
@@ -275,7 +296,7 @@ mod tests {
             let (mut output, _unread) = duplex(1024);
             let charge = Pool::new(pool_bytes, Gauge::default()).charge(1 << 20);
             let reply = Reply { chunks: vec![vec![0; 1 << 20].into()], charge };
-            timeout(REPLY_STALL + REPLY_STALL / 2, write_reply(&mut output, &reply)).await
+            timeout(STALL + STALL / 2, write_reply(&mut output, &reply)).await
         };
         let (needed, spare) = tokio::join!(write(1 << 20), write(2 << 20));
         assert!(matches!(needed, Ok(Err(Close::SlowReader))), "{needed:?}");

@@ -15,6 +15,9 @@ const REQUEST_POOL_BYTES: usize = 128 << 20;
 const RECORD_POOL_BYTES: usize = 128 << 20;
 const REPLY_POOL_BYTES: usize = 64 << 20;
 
+/// A request or a reply of this size is never held up by other connections, nor said to hold them up.
+pub const SMALL_BYTES: usize = 32 << 10;
+
 pub struct Pools {
     pub requests: Arc<Pool>,
     pub records: Arc<Pool>,
@@ -90,6 +93,17 @@ impl Charge {
         if bytes < std::mem::replace(&mut self.bytes, bytes) {
             self.pool.freed.notify_waiters();
         }
+    }
+
+    /// Lowers the amount, and lets another charge go beyond the pool.
+    pub fn shrink_to(&mut self, bytes: usize) {
+        self.set(bytes);
+        self.overdraft = None;
+    }
+
+    /// Whether others are likely to be waiting for this charge to be given back.
+    pub fn is_in_the_way(&self) -> bool {
+        self.pool.is_full() && (self.bytes > SMALL_BYTES || self.overdraft.is_some())
     }
 
     /// Raises the amount once the pool has room, or this charge has its turn to go beyond.

@@ -13,6 +13,7 @@ use super::client::*;
 use crate::harness::{Fixture, eventually};
 
 const LARGEST_FRAME: u32 = 65 << 20;
+const DISPLACED: &str = "closed_connections_total{reason=\"in_the_way\"}";
 
 fn sample(fixture: &mut Fixture, metric: &str) -> u64 {
     let (_, page) = http_get(fixture.node(1).http_address(), "/metrics").unwrap();
@@ -88,6 +89,28 @@ fn a_bad_request_costs_only_its_own_connection() {
         client.socket.shutdown(Shutdown::Write).unwrap();
         client.assert_closed();
     }
+    await_nothing_held(&mut fixture);
+}
+
+#[test]
+fn requests_that_stall_and_fill_the_memory_make_way_for_others() {
+    let mut fixture = Fixture::with(1, 1, &[]);
+    fixture.run("topic create orders -r 1").ok();
+    let mut stalled = Vec::new();
+    // Each of the four is given a quarter of the pool, and the fifth the turn to go beyond it.
+    for (sent, quarters) in [(9 << 20, 1), (9 << 20, 2), (9 << 20, 3), (9 << 20, 4), (40_000, 0)] {
+        let mut client = Client::new(&mut fixture, 1);
+        client.socket.write_all(&[&LARGEST_FRAME.to_be_bytes()[..], &frame(0, 3, &vec![0; sent])].concat()).unwrap();
+        let look = || {
+            let held = sample(&mut fixture, "buffered_bytes{pool=\"requests\"}");
+            held >= quarters * (32 << 20) || sample(&mut fixture, DISPLACED) > 0
+        };
+        eventually("the buffer to grow", look, |has_grown| *has_grown);
+        stalled.push(client);
+    }
+    assert_eq!(Client::new(&mut fixture, 1).write("orders", 0, batch(&"x".repeat(1_000_000), None)), Ok(0));
+    eventually("a stalled request to be ended", || sample(&mut fixture, DISPLACED), |count| *count > 0);
+    drop(stalled);
     await_nothing_held(&mut fixture);
 }
 

@@ -273,6 +273,10 @@ impl Tour {
                 assert_eq!(codes, [0, Code::UnknownMemberId.code()]);
             }
             ApiKey::OffsetCommit => {
+                if version <= 4 {
+                    let lasting = client.call(version, &member.commit("orders", 1).with_retention_time_ms(i64::MAX));
+                    assert_eq!(lasting.topics[0].partitions[0].error_code, Code::PolicyViolation.code());
+                }
                 let codes = [member, &outsider, &stale].map(|member| commit(client, member, version));
                 assert_eq!(codes, [0, 0, Code::IllegalGeneration.code()]);
             }

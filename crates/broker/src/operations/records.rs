@@ -85,9 +85,13 @@ impl Operations {
         requests::offsets(&self.0, here(id, LeaderEpoch(0)), timestamp).await
     }
 
-    /// The greatest leader epoch not above `epoch`, and the offset at which it ends.
-    pub fn epoch_end(&self, id: PartitionId, epoch: LeaderEpoch) -> Result<Option<(LeaderEpoch, Offset)>> {
+    /// The greatest leader epoch not above `epoch`, and the offset at which it ends. An epoch older than all that the
+    /// log knows ends where the local log starts: those of the object store's records may have been forgotten.
+    pub fn epoch_end(&self, id: PartitionId, epoch: LeaderEpoch) -> Result<(LeaderEpoch, Offset)> {
         let absent = || Error::new(ErrorCode::NotLeader, format!("broker {} does not hold the partition", self.0.id));
-        self.0.partition(id).ok_or_else(absent)?.request(|replica, _| replica.epoch_end(epoch))
+        self.0
+            .partition(id)
+            .ok_or_else(absent)?
+            .request(|replica, _| Ok(replica.epoch_end(epoch)?.unwrap_or((epoch, replica.log().start_offset()))))
     }
 }

@@ -56,13 +56,14 @@ pub(super) async fn log_directories(
     let mut directory = call.operations.log_directory().await;
     let metadata = call.metadata()?;
     let asked: Option<HashSet<_>> = request.topics.as_ref().map(|topics| {
-        topics.iter().flat_map(|it| it.partitions.iter().map(|index| (it.topic.as_str(), *index))).collect()
+        let known = topics.iter().filter_map(|it| Some((*metadata.topic_ids.get(it.topic.as_str())?, &it.partitions)));
+        known.flat_map(|(topic, indexes)| indexes.iter().map(move |index| (topic, *index))).collect()
     });
     directory.logs.sort_unstable();
     let mut topics: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for (id, size) in directory.logs {
         let (Some(topic), index) = (metadata.topics.get(&id.topic), id.index.cast_signed()) else { continue };
-        if asked.as_ref().is_none_or(|asked| asked.contains(&(topic.name.as_str(), index))) {
+        if asked.as_ref().is_none_or(|asked| asked.contains(&(id.topic, index))) {
             let log = DescribeLogDirsPartition::default().with_partition_index(index);
             topics.entry(&topic.name).or_default().push(log.with_partition_size(size.cast_signed()));
         }

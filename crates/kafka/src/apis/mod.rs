@@ -145,7 +145,9 @@ impl Call<'_> {
     /// The partition that a request names, if the client's idea of its leader epoch is this broker's. -1 is no idea.
     fn partition(&self, topic: &str, index: i32, believed_epoch: i32) -> Outcome<(PartitionId, LeaderEpoch)> {
         let metadata = self.operations.metadata().map_err(Failure::of_partition)?;
-        let topic = metadata.topic_named(topic).map_err(|_| Code::UnknownTopicOrPartition)?;
+        // Not `topic_named`, whose error reads the whole name: this runs for each partition of a request.
+        let topic = metadata.topic_ids.get(topic).and_then(|id| metadata.topics.get(id));
+        let topic = topic.ok_or(Code::UnknownTopicOrPartition)?;
         let index = u32::try_from(index).map_err(|_| Code::UnknownTopicOrPartition)?;
         let (id, state) = topic.partition(index).map_err(Failure::of_partition)?;
         match u32::try_from(believed_epoch).map(|believed| believed.cmp(&state.leader_epoch.0)) {

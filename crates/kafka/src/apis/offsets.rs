@@ -116,9 +116,6 @@ async fn epoch_end(call: &Call<'_>, topic: &str, asked: &OffsetForLeaderPartitio
     let Some(epoch) = u32::try_from(asked.leader_epoch).ok().filter(|epoch| *epoch <= offsets.leader_epoch) else {
         return Ok((-1, -1));
     };
-    Ok(match call.operations.epoch_end(id, LeaderEpoch(epoch)).map_err(Failure::of_partition)? {
-        Some((epoch, end)) => (epoch.0.cast_signed(), end.0.cast_signed()),
-        // Every record is of a later epoch. To call the epoch unknown would have the consumer reset its position.
-        None => (asked.leader_epoch, offsets.start_offset.cast_signed()),
-    })
+    let (epoch, end) = call.operations.epoch_end(id, LeaderEpoch(epoch)).map_err(Failure::of_partition)?;
+    Ok((epoch.0.cast_signed(), end.0.cast_signed()))
 }

@@ -29,6 +29,7 @@ pub(in crate::apis) async fn alter(
             let (resource, present) = look_up(call, asked.resource_type, &asked.resource_name)?;
             let mut edit = Edit::default();
             asked.configs.iter().try_for_each(|config| operate(&mut edit, config, &present))?;
+            edit.check_bounds(&present)?;
             apply(call, resource, edit, &[], request.validate_only).await
         };
         let (code, message) = call.verdict(&altered.await);

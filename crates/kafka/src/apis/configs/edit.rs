@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use kafka_protocol::ResponseError as Code;
-use skidway_model::settings::{Described, SettingMap};
+use skidway_model::settings::{Described, SettingMap, Source};
 
 use crate::errors::{Failure, Outcome};
 
@@ -73,6 +73,19 @@ impl Edit {
         Ok(())
     }
 
+    /// The setting that stands for both bounds on timestamps must not undo one that was set by itself.
+    pub fn check_bounds(&self, present: &[Described]) -> Outcome<()> {
+        let own =
+            |bound: &str| present.iter().find(|it| it.name == bound && it.source == Source::Topic).map(|it| &it.value);
+        let [before, after] = TIMESTAMP_BOUNDS;
+        if self.check_new(TIMESTAMP_DIFFERENCE).is_err() && own(before) != own(after) {
+            return Err(invalid(format!(
+                "{TIMESTAMP_DIFFERENCE} would undo {before} or {after}; change those instead"
+            )));
+        }
+        Ok(())
+    }
+
     /// The same edit, in the terms of Skidway's topics.
     pub fn for_topic(mut self) -> Outcome<Self> {
         for name in WITHOUT_EFFECT {
@@ -126,7 +139,7 @@ impl Edit {
 
 #[cfg(test)]
 mod tests {
-    use skidway_model::settings::{Source, canonical_topic_name};
+    use skidway_model::settings::canonical_topic_name;
 
     use super::*;
 
@@ -163,6 +176,15 @@ mod tests {
             assert_eq!(failure.code, Code::InvalidConfig);
             assert!(failure.message.starts_with(given.split('=').next().unwrap()), "{failure:?}");
         }
+    }
+
+    #[test]
+    fn a_bound_that_was_set_by_itself_is_not_undone() {
+        let own =
+            TIMESTAMP_BOUNDS.map(|name| Described { name: name.into(), value: "1".into(), source: Source::Topic });
+        assert!(edit(TIMESTAMP_DIFFERENCE).check_bounds(&own).is_ok());
+        assert!(edit(TIMESTAMP_DIFFERENCE).check_bounds(&own[1..]).is_err());
+        assert!(edit("retention.ms=1").check_bounds(&own[1..]).is_ok());
     }
 
     #[test]

@@ -64,7 +64,12 @@ impl Loads {
                     Ok(records) => records,
                     Err(_) => {
                         charge.set(0);
-                        read.await
+                        let records = read.await;
+                        // No room was kept for them. A later fetch reads them again.
+                        if charge.pool().is_full() {
+                            return;
+                        }
+                        records
                     }
                 };
                 charge.set(records.as_ref().map_or(0, |records| size_of(&records.batches)));
@@ -123,6 +128,17 @@ mod tests {
         assert!(loads.get(KEY).unwrap().finished().await.is_none());
         loads.retain(|_| true);
         assert!(loads.get(KEY).is_none());
+    }
+
+    #[tokio::test]
+    async fn slow_reads_that_end_together_do_not_overrun_the_pool() {
+        let (loads, pool) = (Loads::default(), Pool::new(10, Gauge::default()));
+        let (finish, finished) = oneshot::channel();
+        let load = loads.start(KEY, async { finished.await.unwrap() }.boxed(), 10, &pool).unwrap();
+        pool.room().await;
+        let _others = pool.charge(10);
+        finish.send(Ok(RecordSet::default())).unwrap();
+        assert!(load.finished().await.is_none());
     }
 
     #[tokio::test]

@@ -1,6 +1,7 @@
 //! OffsetCommit, OffsetFetch and OffsetDelete. The offsets are those that gRPC's groups use too.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::offset_commit_request::OffsetCommitRequestPartition;
@@ -35,8 +36,8 @@ pub(in crate::apis) async fn commit(call: &Call<'_>, request: OffsetCommitReques
     }
     let generation = request.generation_id_or_member_epoch;
     let identity = identity(&request.member_id, request.group_instance_id.as_deref(), generation);
-    let mut refusal = None;
-    if !offsets.is_empty() {
+    let mut refusal = outlasts_retention(call, request.retention_time_ms).then_some(Code::PolicyViolation);
+    if refusal.is_none() && !offsets.is_empty() {
         refusal = match call.operations.commit(&request.group_id, &identity, offsets).await {
             Ok(committed) => committed.err().as_ref().map(errors::of_refusal),
             Err(error) if error.code == ErrorCode::LimitReached => Some(Code::InvalidCommitOffsetSize),
@@ -52,6 +53,13 @@ pub(in crate::apis) async fn commit(call: &Call<'_>, request: OffsetCommitReques
         OffsetCommitResponseTopic::default().with_partitions(partitions.collect()).with_name(topic.name)
     });
     OffsetCommitResponse::default().with_topics(topics.collect())
+}
+
+/// Old versions let a commit say how long it is to be kept. Offsets are kept for as long as the cluster says.
+fn outlasts_retention(call: &Call<'_>, retention_ms: i64) -> bool {
+    let Ok(wanted) = u64::try_from(retention_ms).map(Duration::from_millis) else { return false };
+    let kept = call.operations.metadata().ok().and_then(|metadata| metadata.cluster_settings().offsets_retention);
+    kept.is_some_and(|kept| wanted > kept)
 }
 
 fn group_offset(call: &Call<'_>, topic: &str, asked: &OffsetCommitRequestPartition) -> Result<GroupOffset, Code> {
