@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skidway_model::control::{Report, ReportKind};
+use skidway_model::metadata::{Metadata, OrderKind};
 use skidway_model::{OrderId, PartitionEpoch, PartitionId, Result};
 use skidway_tier::due_purges;
 use tokio::time::sleep;
@@ -21,6 +22,9 @@ const HEAD_START: Duration = Duration::from_secs(5);
 
 /// A leader that was cut off or killed may have had a write on its way. It has landed by then.
 const SECOND_PURGE_AFTER: Duration = Duration::from_secs(180);
+
+/// How long a broker that is back in touch may take to hear all that it has missed.
+const CATCHING_UP: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 enum Purge {
@@ -67,9 +71,24 @@ async fn purge_due(
     Ok(())
 }
 
+/// For a broker that has stopped tending a partition. While it was cut off from the controller it may have uploaded to
+/// a topic that was deleted and purged long before, whose order it is about to see.
+pub async fn purge_if_deleted(node: Arc<Node>, partition: PartitionId) {
+    let is_deleted = move |metadata: &Metadata| {
+        metadata.orders.values().any(|order| order.partition == partition && order.kind == OrderKind::Delete)
+    };
+    if node.await_metadata(CATCHING_UP, is_deleted).await {
+        purge_late_objects(&node, partition).await;
+    }
+}
+
 async fn purge_again(node: Arc<Node>, partition: PartitionId) {
     sleep(SECOND_PURGE_AFTER).await;
-    if let Err(error) = purge(&node, partition).await {
+    purge_late_objects(&node, partition).await;
+}
+
+async fn purge_late_objects(node: &Node, partition: PartitionId) {
+    if let Err(error) = purge(node, partition).await {
         tracing::warn!(%partition, "cannot look for a deleted topic's late objects: {error}");
     }
 }

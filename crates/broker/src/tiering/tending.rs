@@ -13,7 +13,7 @@ use skidway_tier::{Chore, Duty, Host, Limits, Tender, View};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 
-use super::{THREADS, bucket};
+use super::{THREADS, bucket, purging};
 use crate::clock;
 use crate::node::{Node, unblock};
 use crate::partition::Partition;
@@ -114,7 +114,10 @@ async fn tend(node: Arc<Node>, post: Arc<Post>) {
     loop {
         let epoch = {
             let mut posts = node.tiering.posts.by_partition.lock();
-            let Some(epoch) = post.epoch() else { return drop(posts.remove(&post.partition.id)) };
+            let Some(epoch) = post.epoch() else {
+                node.spawn(purging::purge_if_deleted(Arc::clone(&node), post.partition.id));
+                return drop(posts.remove(&post.partition.id));
+            };
             epoch
         };
         Leader { node: Arc::clone(&node), post: Arc::clone(&post), epoch }.serve().await;
