@@ -15,6 +15,7 @@ from processes import Processes
 from wire import Transcript
 
 ABSENT = "absent"
+CONSUMER_GROUP_HEARTBEAT = 68
 
 
 class Difference(NamedTuple):
@@ -61,7 +62,8 @@ def listed():
 def test_the_script_calls_every_api_that_skidway_offers(transcripts):
     _, skidway = transcripts
     offered = {int(key) for field, key in skidway.answers["ApiVersions at version 3"].items() if field.endswith("key")}
-    assert skidway.api_keys == offered
+    # That one is offered only to be refused, which test_groups.py tries with real clients.
+    assert skidway.api_keys == offered - {CONSUMER_GROUP_HEARTBEAT}
 
 
 def test_every_difference_is_listed(differences, listed):

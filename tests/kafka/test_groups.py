@@ -69,4 +69,4 @@ def test_a_transactional_producer_is_refused(clients, name):
 def test_the_newer_group_protocol_is_refused(clients, cluster, topic, name):
     cluster.create_topic(topic)
     member = clients[name].member(topic, topic, "broker")
-    assert_refused(member.process, "does not support the new CONSUMER group protocol|ConsumerGroupHeartbeat")
+    assert_refused(member.process, "does not support the new CONSUMER group protocol|API version not supported")
