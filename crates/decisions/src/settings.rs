@@ -6,8 +6,8 @@ use std::sync::Arc;
 use skidway_model::conflicts::{self, Layers};
 use skidway_model::metadata::{Controller, Event, Metadata, Record, SettingChange, Topic};
 use skidway_model::settings::{
-    ClusterSettings, Described, SettingMap, canonical_cluster_name, canonical_topic_name, check_cluster_settings,
-    check_topic_settings, describe_cluster, describe_topic,
+    ClusterSettings, Described, REMOTE_URL, SettingMap, canonical_cluster_name, canonical_topic_name,
+    check_cluster_settings, check_topic_settings, describe_cluster, describe_topic,
 };
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 
@@ -76,21 +76,39 @@ pub(super) fn alter_cluster(draft: &mut Draft, edit: &SettingsEdit) -> Result<Al
 
 /// Checks what other overrides would mean for each topic.
 fn check_defaults(metadata: &Metadata, overrides: &SettingMap) -> Result<()> {
-    let url = ClusterSettings::resolve(overrides, &metadata.configured).remote_storage_url;
-    let moves_store = metadata.cluster_settings().remote_storage_url.is_some_and(|old| Some(old) != url);
+    if let Some(obstacle) = store_obstacle(metadata, overrides, &metadata.configured) {
+        return Err(Error::new(
+            ErrorCode::InvalidSetting,
+            format!("remote.storage.url cannot change while {obstacle}"),
+        ));
+    }
     for topic in metadata.topics.values() {
         let before = Layers::of(metadata, &topic.settings);
-        if moves_store && conflicts::uses_store(topic, &before.resolve()) {
-            let message = format!(
-                "remote.storage.url cannot change while topic {} is tiered or has records in the object store; turn its \
-                 remote.storage.enable off and let those records go first",
-                topic.name
-            );
-            return Err(Error::new(ErrorCode::InvalidSetting, message));
-        }
         conflicts::check(topic, before, Layers { overrides, ..before })?;
     }
     Ok(())
+}
+
+/// What still needs the present object store, if these settings name another one or none.
+fn store_obstacle(metadata: &Metadata, overrides: &SettingMap, configured: &SettingMap) -> Option<String> {
+    let url = ClusterSettings::resolve(overrides, configured).remote_storage_url;
+    metadata.cluster_settings().remote_storage_url.filter(|old| Some(old) != url.as_ref())?;
+    let obstacle = |topic: &Arc<Topic>| {
+        let name = &topic.name;
+        if conflicts::uses_store(topic, &metadata.topic_settings(topic)) {
+            return Some(format!(
+                "topic {name} is tiered or has records in the object store; turn its remote.storage.enable off and let \
+                 those records go first"
+            ));
+        }
+        let needs_one = url.is_none() && topic.partitions.iter().any(|state| state.remote.is_some());
+        needs_one
+            .then(|| format!("topic {name}, which has been tiered, exists: its trims and erasures search the store"))
+    };
+    metadata.topics.values().find_map(obstacle).or_else(|| {
+        let is_awaited = metadata.orders.values().any(|order| order.remote_pending);
+        is_awaited.then(|| "a trim, an erasure or a topic's deletion has yet to be carried out in the store".to_owned())
+    })
 }
 
 pub(super) fn record_configuration(draft: &mut Draft, node: NodeId, settings: &SettingMap) -> Result<()> {
@@ -125,17 +143,20 @@ pub(super) fn follow_majority(draft: &mut Draft) {
     }
 }
 
-/// A configuration cannot be refused. So while its policy would compact a tiered topic, the present policy stays.
+/// A configuration cannot be refused. So while its policy would compact a tiered topic, the present policy stays, and
+/// so does the present store while it is needed.
 fn spare_tiered_topics(metadata: &Metadata, configured: &mut SettingMap) {
     const POLICY: &str = "log.cleanup.policy";
-    let present = metadata.configured.get(POLICY);
     let would_compact = |topic: &Arc<Topic>| {
         let settings = Layers { configured, ..Layers::of(metadata, &topic.settings) }.resolve();
         settings.compaction.is_some() && conflicts::uses_store(topic, &settings)
     };
-    if present != configured.get(POLICY) && metadata.topics.values().any(would_compact) {
-        configured.remove(POLICY);
-        configured.extend(present.map(|policy| (POLICY.to_owned(), policy.clone())));
+    let keeps_policy =
+        metadata.configured.get(POLICY) != configured.get(POLICY) && metadata.topics.values().any(would_compact);
+    let keeps_store = store_obstacle(metadata, &metadata.overrides, configured).is_some();
+    for name in [keeps_policy.then_some(POLICY), keeps_store.then_some(REMOTE_URL.name)].into_iter().flatten() {
+        configured.remove(name);
+        configured.extend(metadata.configured.get(name).map(|value| (name.to_owned(), value.clone())));
     }
 }
 

@@ -60,7 +60,12 @@ fn tiering_needs_a_store_which_then_stays_while_anything_is_in_it() {
     cluster.alter(&[OFF]).unwrap();
     assert_refused(cluster.administer(moved.clone()), ErrorCode::InvalidSetting, "while topic t");
     cluster.report(1, upload(0, 2, 0));
+    let unset = SettingsEdit { unset: vec!["remote.storage.url".into()], ..SettingsEdit::default() };
+    assert_refused(cluster.administer(Command::AlterCluster(unset)), ErrorCode::InvalidSetting, "has been tiered");
     cluster.administer(moved).unwrap();
+    cluster.administer(Command::DeleteTopic { name: "t".into(), id: None, clearance: None }).unwrap();
+    let moved_back = Command::AlterCluster(setting(&[("remote.storage.url", "file:///store")]));
+    assert_refused(cluster.administer(moved_back), ErrorCode::InvalidSetting, "yet to be carried out");
 }
 
 #[test]
