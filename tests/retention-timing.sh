@@ -134,7 +134,7 @@ step "Produce latency at 2,000 records a second, beside a compaction of $KEYS ke
 for _ in 1 2; do seq -f "key-%.0f=$(printf '%0200d' 0)" "$KEYS"; done | "$skidway" produce busy -K =
 sync
 echo "alone   p99 $(p99) ms"
-"$skidway" topic alter busy -c cleanup.policy=compact -c max.compaction.lag.ms=1 >/dev/null 2>&1
+"$skidway" topic alter busy -c cleanup.policy=compact -c max.compaction.lag.ms=1 --yes >/dev/null 2>&1
 began=$(now_ms)
 echo "beside  p99 $(p99) ms"
 is_compacted && echo "the compaction ended within those 5 s; raise KEYS for it to last throughout"

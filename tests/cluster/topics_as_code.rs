@@ -74,10 +74,11 @@ fn a_change_that_deletes_records_says_how_many_and_asks() {
         fixture.run("retention explain old --format json").json()["partitions"][0]["segments"][0]["size_bytes"].clone();
 
     let file = b"topics: [{name: old, config: {retention.ms: 1d}}]";
-    let expected = json!({"records": 7, "bytes": size, "unanswered_partitions": []});
+    let expected = json!({"records": 7, "bytes": size, "compactable_records": 0, "unanswered_partitions": []});
     assert_eq!(fixture.run("topic alter old -c retention.ms=1d --dry-run --format json").json()["deletes"], expected);
     let applied = fixture.run_with_input("topic apply -f - --dry-run --format json", file).json();
     assert_eq!(applied["topics"][0]["deletes"], expected);
+    fixture.run("topic alter old -c cleanup.policy=compact").refuses("each key's latest among");
     fixture.run("topic alter old -c retention.ms=1d").fails("this deletes 7 records");
     fixture.run_with_input("topic apply -f -", file).fails("this deletes 7 records");
     // A limit that deletes nothing needs no consent.

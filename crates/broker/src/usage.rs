@@ -134,6 +134,11 @@ impl Usage {
         self.reserved.fetch_update(Relaxed, Relaxed, add).ok().map(|_| Reservation(self, bytes))
     }
 
+    /// Whether what was claimed is still free.
+    pub fn covers_reservations(&self) -> bool {
+        self.reserved.load(Relaxed) <= self.available.load(Relaxed)
+    }
+
     pub fn reserved_bytes(&self) -> u64 {
         self.reserved.load(Relaxed)
     }
@@ -150,5 +155,22 @@ impl Usage {
     /// Why the broker takes no more records, if it does not.
     pub fn full_cause(&self) -> Option<String> {
         self.is_full().then(|| self.limit_cause.lock().clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rewrites_claim_no_more_than_is_free_and_give_it_back() {
+        let usage = Usage::default();
+        usage.set_space(100, 100);
+        let first = usage.reserve(60);
+        assert!(first.is_some() && usage.reserve(41).is_none() && usage.covers_reservations());
+        usage.set_space(59, 100);
+        assert!(!usage.covers_reservations());
+        drop(first);
+        assert!(usage.reserve(59).is_some());
     }
 }

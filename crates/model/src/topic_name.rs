@@ -9,7 +9,7 @@ const MAX_LENGTH: usize = 249;
 
 /// Accepts 1 to 249 of `A-Z a-z 0-9 . _ -`, other than `.` and `..`.
 pub fn check_topic_name(name: &str) -> Result<()> {
-    let stray = name.chars().find(|c| !c.is_ascii_alphanumeric() && !matches!(c, '.' | '_' | '-'));
+    let stray = name.chars().take(MAX_LENGTH).find(|c| !c.is_ascii_alphanumeric() && !matches!(c, '.' | '_' | '-'));
     let fault = if name.is_empty() {
         "the topic name is empty".to_owned()
     } else if name.len() > MAX_LENGTH {

@@ -18,6 +18,8 @@ use crate::{Assignment, Cleaning, Replica};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// This many compactions in a row that were overtaken by events count as a failure.
+const MOST_ABANDONED: u32 = 3;
 
 #[derive(Default)]
 pub(crate) struct Chores {
@@ -26,10 +28,13 @@ pub(crate) struct Chores {
     pub erasures_ended: u64,
     /// What holds for the partition as a whole, as learnt in this leader epoch.
     pub cleaning: Cleaning,
+    /// The compactions that were given up since one last finished.
+    abandoned: u32,
     failure: Option<Failure>,
 }
 
 struct Failure {
+    kind: ChoreKind,
     cause: String,
     retry_at: Moment,
     pause: Duration,
@@ -60,11 +65,12 @@ pub struct Overdue {
 impl Replica {
     /// The chore that is due, if one may begin.
     pub fn need(&self, now: Now) -> Option<Need> {
-        let is_resting = self.chores.failure.as_ref().is_some_and(|failure| now.moment < failure.retry_at);
-        if self.chores.is_running || is_resting || !self.is_steady() {
+        if self.chores.is_running || !self.is_steady() {
             return None;
         }
-        self.log.need(now.wall, &self.terms().demands())
+        let resting = self.chores.failure.as_ref().filter(|failure| now.moment < failure.retry_at);
+        let need = self.log.need(now.wall, &self.terms().demands());
+        need.filter(|need| resting.is_none_or(|failure| failure.kind != need.kind))
     }
 
     pub fn begin_chore(&mut self, now: Now, memory_bytes: usize) -> Option<Chore> {
@@ -86,9 +92,20 @@ impl Replica {
         match next {
             Next::Step => Turn::Step,
             Next::Wait => Turn::Wait,
-            Next::Void => Turn::Dropped,
+            Next::Void if chore.kind() != ChoreKind::Compact => Turn::Dropped,
+            Next::Void => {
+                self.chores.abandoned += 1;
+                if self.chores.abandoned >= MOST_ABANDONED {
+                    let cause = "its compactions keep giving way to erasures or to retention.max.ms before they finish";
+                    self.fail_chore(ChoreKind::Compact, cause.to_owned(), now);
+                }
+                Turn::Dropped
+            }
             Next::Finished(tally) => {
-                self.chores.failure = None;
+                self.chores.failure.take_if(|failure| failure.kind == chore.kind());
+                if chore.kind() == ChoreKind::Compact {
+                    self.chores.abandoned = 0;
+                }
                 if chore.kind() == ChoreKind::Compact && tally.removed_records > 0 && self.is_leader() {
                     let Tally { from, to, removed_records: records, removed_bytes: bytes } = tally;
                     self.reporter.removals.push(Removal { rule: Rule::Compaction, from, to, records, bytes });
@@ -99,7 +116,7 @@ impl Replica {
                 if error.is_damage() {
                     self.stop(&error, now);
                 }
-                self.fail_chore(error.to_string(), now);
+                self.fail_chore(chore.kind(), error.to_string(), now);
                 Turn::Dropped
             }
         }
@@ -112,10 +129,10 @@ impl Replica {
     }
 
     /// Notes why a chore failed or could not begin. It is tried again after a pause.
-    pub fn fail_chore(&mut self, cause: String, now: Now) {
+    pub fn fail_chore(&mut self, kind: ChoreKind, cause: String, now: Now) {
         tracing::warn!(partition = %self.assignment.label, "cannot rewrite the log, and will try again: {cause}");
         let pause = self.chores.failure.as_ref().map_or(FIRST_PAUSE, |failure| LONGEST_PAUSE.min(failure.pause * 2));
-        self.chores.failure = Some(Failure { cause, retry_at: now.moment.plus(pause), pause });
+        self.chores.failure = Some(Failure { kind, cause, retry_at: now.moment.plus(pause), pause });
     }
 
     /// Why the last chore failed, until one succeeds or none is needed.
@@ -132,7 +149,8 @@ impl Replica {
         let remote = self.remote().filter(|_| self.is_leader()).map(|remote| remote.span);
         let oldest = remote.or_else(|| self.log.spans().next()).map(|span| span.first_append_time);
         let gone_through = settings.expired_through(now.wall).map(|expired| expired.minus(settings.grace));
-        let is_stuck = !state.has_min_isr() || self.chores.failure.is_some() || self.fault().is_some();
+        let has_failed = self.chores.failure.as_ref().is_some_and(|failure| failure.kind != ChoreKind::Compact);
+        let is_stuck = !state.has_min_isr() || has_failed || self.fault().is_some();
         Overdue {
             ceiling: oldest.zip(gone_through).is_some_and(|(oldest, gone_through)| oldest < gone_through),
             erasure: is_stuck && self.unfinished_erasures().next().is_some(),

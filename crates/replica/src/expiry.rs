@@ -121,11 +121,14 @@ impl Replica {
         remote: impl Iterator<Item = Span> + Clone,
     ) -> impl Iterator<Item = (Span, Fate)> {
         let uploaded = self.uploaded();
-        let is_uploaded = move |span: &Span| span.end_offset <= uploaded;
+        let local = || self.log.spans().skip_while(move |span| span.end_offset <= uploaded);
+        // A segment that is partly uploaded must not count as what remains without that part.
+        let weighed = move |span: Span| if span.base_offset < uploaded { Span { size_bytes: 0, ..span } } else { span };
         let bytes = |span: Span| span.size_bytes;
-        let twice: u64 = self.log.spans().take_while(is_uploaded).map(bytes).sum();
+        let twice: u64 = self.log.spans().take_while(|span| span.base_offset < uploaded).map(bytes).sum();
         let total_bytes = remote.clone().map(bytes).sum::<u64>() + self.log.size_bytes() - twice;
-        judge.fates(remote.chain(self.log.spans().skip_while(is_uploaded)), total_bytes)
+        let fates = judge.fates(remote.clone().chain(local().map(weighed)), total_bytes);
+        remote.chain(local()).zip(fates.map(|(_, fate)| fate))
     }
 }
 

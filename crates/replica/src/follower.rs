@@ -1,6 +1,7 @@
 //! The follower's side of replication: saying where its log ends, and doing what the leader answers.
 
-use skidway_model::{LeaderEpoch, NodeId, Now, Offset};
+use skidway_model::metadata::Erasure;
+use skidway_model::{LeaderEpoch, NodeId, Now, Offset, OrderId};
 use skidway_storage::Frames;
 
 use crate::replica::Role;
@@ -60,6 +61,18 @@ impl Replica {
     }
 
     pub fn on_reply(&mut self, reply: Reply, now: Now) {
+        self.on_filtered_reply(reply, OrderId(0), now);
+    }
+
+    /// The erasures that must be applied to a reply. That is slow, so a driver may do it with no lock held.
+    pub fn erasures_for(&self, reply: &Reply) -> Vec<(OrderId, Erasure)> {
+        let ReplyBody::Records { frames, .. } = &reply.body else { return Vec::new() };
+        let covers = |erasure: &Erasure| frames.iter().next().is_some_and(|f| erasure.covers(f.base_offset, f.epoch));
+        self.assignment.erasures.iter().copied().filter(|(_, erasure)| covers(erasure)).collect()
+    }
+
+    /// Takes a reply to which the erasures up to `applied` have been applied.
+    pub fn on_filtered_reply(&mut self, reply: Reply, applied: OrderId, now: Now) {
         let Role::Follower(follower) = &self.role else { return };
         let current = reply.leader_epoch == self.assignment.state.leader_epoch && reply.round == self.round;
         if !current || follower.refusal.is_some() || reply.offset < self.log.end_offset() {
@@ -70,7 +83,7 @@ impl Replica {
             return self.restart_fetching();
         }
         match reply.body {
-            ReplyBody::Records { frames, marks } => self.copy(frames, marks),
+            ReplyBody::Records { frames, marks } => self.copy(frames, marks, applied),
             ReplyBody::Diverging { epoch, end } => self.cut(epoch, end),
             ReplyBody::Restart(point) => {
                 tracing::info!(partition = %self.assignment.label, offset = %point.offset(), "restarting the log at the leader's start");
@@ -85,9 +98,15 @@ impl Replica {
         Cleaning { done: self.log.cleaned_offset(), ..self.chores.cleaning }
     }
 
-    fn copy(&mut self, frames: Frames, Marks { high_watermark, start, active_base, cleaning }: Marks) {
+    fn copy(
+        &mut self,
+        frames: Frames,
+        Marks { high_watermark, start, active_base, cleaning }: Marks,
+        applied: OrderId,
+    ) {
         // The leader may not have rewritten its own log yet, while this replica may have confirmed the order.
-        let frames = frames.without(&self.assignment.erasures);
+        let erasures = &self.assignment.erasures;
+        let frames = frames.without(&erasures[erasures.partition_point(|(order, _)| *order <= applied)..]);
         if let Err(error) = frames.and_then(|(frames, _)| self.log.append_frames(frames)) {
             return self.refuse(format!("its leader sent records that do not continue its log: {error}"));
         }

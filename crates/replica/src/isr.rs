@@ -34,6 +34,12 @@ impl Leader {
         others.map(|node| self.followers.get(node).map_or(Offset(0), |progress| progress.durable)).fold(own, Ord::min)
     }
 
+    /// Whether nobody counts on the follower's log, so that it can be emptied.
+    pub fn may_recopy(&self, node: NodeId, state: &PartitionState) -> bool {
+        let proposed = self.proposal.iter().map(|proposal| &proposal.isr);
+        !proposed.chain([&state.isr, &state.eligible, &state.candidates]).any(|nodes| nodes.contains(&node))
+    }
+
     fn must_leave(&mut self, node: NodeId, assignment: &Assignment, end: Offset, now: Moment) -> bool {
         let progress = self.progress(node);
         progress.refresh(end, now);
@@ -48,7 +54,8 @@ impl Leader {
         let fit = progress.durable >= high_watermark.max(self.epoch_start)
             && fetch.partition_epoch == assignment.state.partition_epoch
             && assignment.active.get(&node) == Some(&peer.epoch)
-            && !fetch.paused;
+            && !fetch.paused
+            && !(progress.lacks_held && self.may_recopy(node, &assignment.state));
         fit.then_some(peer.epoch)
     }
 }
@@ -84,6 +91,9 @@ impl Replica {
                 let epoch = leader.may_join(node, &self.assignment, self.log.high_watermark());
                 added.extend(epoch.map(|epoch| (node, epoch)));
             } else if leader.must_leave(node, &self.assignment, self.log.end_offset(), now) {
+                leaving.insert(node);
+            } else if leader.progress(node).lacks_held && state.isr.len() - leaving.len() > state.min_isr as usize {
+                // It was let in to restore the minimum, and can now be spared for its copy.
                 leaving.insert(node);
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use skidway_model::control::LogEnd;
-use skidway_model::settings::Minimum;
+use skidway_model::settings::TopicSettings;
 use skidway_model::{Moment, NodeId, Now, Offset};
 use skidway_storage::{Frames, Log, Read, RestartPoint};
 
@@ -92,7 +92,7 @@ impl Replica {
         if !state.replicas.contains(&peer.node) {
             return;
         }
-        let is_outsider = state.has_min_isr() && !state.isr.contains(&peer.node) && leader.proposal.is_none();
+        let may_recopy = leader.may_recopy(peer.node, state);
         let progress = leader.progress(peer.node);
         if progress.latest.is_some_and(|(known, latest)| recency(peer, &fetch) <= recency(known, &latest)) {
             return;
@@ -104,9 +104,17 @@ impl Replica {
             // The follower may have lost what an earlier round vouched for.
             progress.durable = Offset(0);
             progress.cleaning = Cleaning::default();
-            let must_recopy = is_outsider && lacks_held(&self.log, fetch.start, self.assignment.settings.minimum, now);
-            progress.sending = if must_recopy { Sending::Restart { end: fetch.end.offset } } else { verdict };
+            progress.sending = verdict;
             progress.hold = None;
+        }
+        // A member that is a moment ahead has removed only what was due before the minimum was raised.
+        progress.lacks_held = (progress.lacks_held || !state.isr.contains(&peer.node))
+            && lacks_held(&self.log, fetch.start, &self.assignment.settings, now);
+        if let Sending::Records { next, .. } = progress.sending
+            && progress.lacks_held
+            && may_recopy
+        {
+            progress.sending = Sending::Restart { end: next };
         }
         if progress.is_streaming() && matches!(verdict, Sending::Records { .. }) {
             progress.record(fetch.durable.min(fetch.end.offset), self.log.end_offset(), now.moment);
@@ -226,12 +234,15 @@ fn recency(peer: Peer, fetch: &Fetch) -> impl Ord + use<> {
 
 /// Whether a follower that starts at `start` has deleted records that must stay. It was cut off when the minimum was
 /// raised, and as a leader it would have the others delete them too.
-fn lacks_held(log: &Log, start: Offset, minimum: Minimum, now: Now) -> bool {
+fn lacks_held(log: &Log, start: Offset, settings: &TopicSettings, now: Now) -> bool {
     let lacking = log.spans().take_while(|span| span.base_offset < start).last();
     start > log.start_offset()
         && lacking.is_some_and(|span| {
-            let appended = if span.end_offset <= start { span.last_append_time } else { span.first_append_time };
-            minimum.protects(appended, now.wall)
+            // Each replica moves through a segment by its own clock under a ceiling, which takes nothing protected.
+            let is_ceilings = settings.ceiling().is_some() && start < span.end_offset;
+            settings
+                .minimum
+                .protects(if is_ceilings { span.first_append_time } else { span.last_append_time }, now.wall)
         })
 }
 

@@ -12,6 +12,8 @@ pub(crate) struct Progress {
     /// The end of what the follower has synced and is known to share with the leader.
     pub durable: Offset,
     pub cleaning: Cleaning,
+    /// It came back without records that must stay, and has yet to copy them again.
+    pub lacks_held: bool,
     pub sending: Sending,
     /// A read for this follower is out, or failed and waits for the next tick.
     pub hold: Option<Hold>,
@@ -52,6 +54,7 @@ impl Progress {
             latest: None,
             durable: Offset(0),
             cleaning: Cleaning::default(),
+            lacks_held: false,
             sending: Sending::Nothing,
             hold: None,
             caught_up_at: since,

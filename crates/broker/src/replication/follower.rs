@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::metadata::{Broker, Metadata};
-use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_model::{Error, ErrorCode, NodeId, OrderId, Result};
 use skidway_proto::cluster::replication_service_client::ReplicationServiceClient;
 use skidway_proto::cluster::{ReplicateRequest, ReplicateResponse};
 use skidway_proto::{from_status, transport};
+use skidway_replica::{Reply, ReplyBody};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 use tokio_stream::wrappers::ReceiverStream;
@@ -17,6 +18,7 @@ use tonic::Streaming;
 
 use super::wire;
 use crate::node::Node;
+use crate::partition::Partition;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -103,10 +105,23 @@ async fn receive(node: &Node, mut replies: Streaming<ReplicateResponse>) -> Resu
         for reply in response.replies {
             let (id, reply) = wire::decode_reply(reply)?;
             if let Some(partition) = node.partition(id) {
-                partition.with(|replica, now| replica.on_reply(reply, now));
+                deliver(node, &partition, reply).await;
             }
         }
     }
+}
+
+async fn deliver(node: &Node, partition: &Arc<Partition>, mut reply: Reply) {
+    let erasures = partition.view(|replica| replica.erasures_for(&reply)).unwrap_or_default();
+    let mut applied = OrderId(0);
+    if let (Some(&(last, _)), ReplyBody::Records { frames, .. }) = (erasures.last(), &mut reply.body) {
+        let unfiltered = frames.clone();
+        // If this fails, the replica meets the same failure and reports it.
+        if let Ok((filtered, _)) = node.blocking(move || unfiltered.without(&erasures)).await {
+            (*frames, applied) = (filtered, last);
+        }
+    }
+    partition.with(|replica, now| replica.on_filtered_reply(reply, applied, now));
 }
 
 fn ended() -> Error {

@@ -43,6 +43,6 @@ async fn tick(node: Arc<Node>) {
             due.extend(need.map(|need| (partition, need)));
             tokio::task::coop::consume_budget().await;
         }
-        cleaner.offer(due);
+        cleaner.offer(&due);
     }
 }

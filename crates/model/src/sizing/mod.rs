@@ -67,11 +67,13 @@ pub fn whole_worst_case(settings: &TopicSettings, load: Load) -> WorstCase {
 
 /// The room that rewriting one of the partition's segments takes. An erasure can do that on any topic.
 pub fn rewrite_bytes(settings: &TopicSettings, load: Load) -> u64 {
-    let segment = largest_segment(settings, load);
+    // A merge ends with the segment that takes it past `segment.bytes`.
+    let segment = largest_segment(settings, load).saturating_mul(if settings.compaction.is_some() { 2 } else { 1 });
     segment.saturating_add(segment / BYTES_PER_INDEX_BYTE + HEADER_BYTES)
 }
 
-/// A broker, from each replica's worst case and [`rewrite_bytes`]. It rewrites `cleaner_threads` segments at once.
+/// A broker, from each replica's worst case and [`rewrite_bytes`]. Beside its `cleaner_threads` compactions, it can
+/// be at an erasure and at a split for the ceiling.
 pub fn broker_worst_case(replicas: impl IntoIterator<Item = (WorstCase, u64)>, cleaner_threads: usize) -> WorstCase {
     let (mut total, mut rewrites) = (0u64, Vec::new());
     for (worst_case, rewrite) in replicas {
@@ -79,7 +81,7 @@ pub fn broker_worst_case(replicas: impl IntoIterator<Item = (WorstCase, u64)>, c
         rewrites.push(rewrite);
     }
     rewrites.sort_unstable();
-    Ok(rewrites.into_iter().rev().take(cleaner_threads).fold(total, u64::saturating_add))
+    Ok(rewrites.into_iter().rev().take(cleaner_threads + 2).fold(total, u64::saturating_add))
 }
 
 /// The `retention.bytes` that, with one segment, fills a replica's share of a disk. `None` if not even a segment fits.

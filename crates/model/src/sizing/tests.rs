@@ -59,8 +59,8 @@ fn an_old_large_segment_and_a_high_rate_raise_the_worst_case() {
 
 #[test]
 fn a_broker_adds_its_largest_rewrites() {
-    let replicas = [(Ok(100), 1), (Ok(200), 30), (Ok(400), 20)];
-    assert_eq!([1, 2].map(|threads| broker_worst_case(replicas, threads)), [Ok(730), Ok(750)]);
+    let replicas = [(Ok(100), 1), (Ok(200), 30), (Ok(400), 20), (Ok(0), 10)];
+    assert_eq!([1, 2].map(|threads| broker_worst_case(replicas, threads)), [Ok(760), Ok(761)]);
     assert_eq!(broker_worst_case([(Ok(1), 1), (Err(Unbounded::Minimum), 1)], 1), Err(Unbounded::Minimum));
 }
 

@@ -139,3 +139,14 @@ fn an_uncleanly_elected_leader_goes_on_from_the_end_of_the_store() {
     s.heal_to(&[]);
     assert_eq!(s.readable(), TEN[..9]);
 }
+
+#[test]
+fn a_partly_uploaded_segment_does_not_count_twice_against_the_size_limit() {
+    let topic = [("remote.storage.enable", "true"), ("retention.bytes", "5000"), ("segment.ms", "1000")];
+    let cluster = settings(&[("remote.storage.url", "file:///store")]);
+    let mut s = Script::build(Config { cluster, segment_bytes: 1 << 20, ..config(&topic) }, 0);
+    s.commit(&["m"; 60]);
+    s.pass(3000);
+    assert!(s.count(Counter::Uploaded) > 1, "the segment must take several uploads");
+    assert_eq!(s.readable().len(), 60);
+}

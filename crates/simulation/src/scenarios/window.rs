@@ -233,3 +233,18 @@ fn a_log_whose_discarding_failed_half_way_does_not_escape_an_erasure() {
         assert_eq!(has_bytes(&s, "<1>"), [false; 3], "after {operations} operations");
     }
 }
+
+#[test]
+fn a_replica_that_missed_a_hold_copies_back_while_the_isr_is_short_too() {
+    let mut s = Script::with(&[("retention.max.ms", "8000")]);
+    s.commit(&["m"]);
+    s.hold(&[MetadataTo(C)]);
+    s.fence(C);
+    s.set("retention.min.ms", "forever");
+    s.stop(&[B]);
+    s.pass(8000);
+    assert_eq!(s.stored(C), NOTHING);
+    s.release(&[MetadataTo(C), HeartbeatsOf(C)]);
+    s.pass_until(|s| s.isr() == [A, C]);
+    assert_eq!(s.stored(C), ["m"]);
+}

@@ -33,15 +33,24 @@ impl<'a> Loss<'a> {
         changed: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Option<Self> {
         let moves_a_limit = changed.into_iter().any(|name| LIMITS.contains(&name.as_ref().trim_start_matches("log.")));
-        let impact = impact.filter(|it| it.records > 0 || (moves_a_limit && !it.unanswered_partitions.is_empty()))?;
+        let impact = impact.filter(|it| {
+            it.records + it.compactable_records > 0 || (moves_a_limit && !it.unanswered_partitions.is_empty())
+        })?;
         Some(Self { topic, impact })
     }
 }
 
 impl fmt::Display for Loss<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Impact { records, bytes, unanswered_partitions, .. } = self.impact;
+        let Impact { records, bytes, unanswered_partitions, compactable_records } = self.impact;
         write!(f, "{} ({}) of {}", counted(*records, "record"), size(*bytes), self.topic)?;
+        if *compactable_records > 0 {
+            write!(
+                f,
+                ", and by compaction all but each key's latest among {}",
+                counted(*compactable_records, "record")
+            )?;
+        }
         match unanswered_partitions.len() as u64 {
             0 => Ok(()),
             silent => write!(f, ", and maybe some in {} that no leader answered for", counted(silent, "partition")),
@@ -66,7 +75,8 @@ fn listed(losses: &[Loss]) -> String {
 
 pub fn to_json(loss: Option<&Loss>) -> Value {
     let impact = loss.map(|loss| loss.impact.clone()).unwrap_or_default();
-    json!({"records": impact.records, "bytes": impact.bytes, "unanswered_partitions": impact.unanswered_partitions})
+    json!({"records": impact.records, "bytes": impact.bytes, "compactable_records": impact.compactable_records,
+        "unanswered_partitions": impact.unanswered_partitions})
 }
 
 /// An object with a field for each topic.

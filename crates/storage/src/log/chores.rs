@@ -28,7 +28,8 @@ impl Log {
         if !self.settled || self.has_failed() {
             return None;
         }
-        let urgent = self.erasure_need(demands).or_else(|| self.split_need(now, demands.settings));
+        // A split has a deadline, and is short.
+        let urgent = self.split_need(now, demands.settings).or_else(|| self.erasure_need(demands));
         urgent.or_else(|| self.compaction_need(now, demands)).filter(|_| !self.queue.is_swapping())
     }
 

@@ -10,7 +10,7 @@ use skidway_model::settings::{Minimum, TopicSettings};
 use skidway_model::{Offset, Timestamp};
 
 use super::Log;
-use crate::rewrite::{Chore, ChoreKind, Demands, Latest, Need, Pass, Shape, Sieve, Tombstones, spill_estimate};
+use crate::rewrite::{Chore, ChoreKind, Demands, Latest, Need, Pass, Shape, Sieve, Tombstones};
 use crate::segment::Segment;
 
 /// However close the two lags are, no more segments than about this wait for the lesser.
@@ -151,12 +151,11 @@ impl Log {
         let size_bytes = segments().map(Segment::disk_bytes).sum::<u64>();
         // A run ends with the segment that takes it past `segment.bytes`.
         let run_bytes = segments().map(Segment::disk_bytes).max()?.saturating_add(demands.settings.segment_bytes);
-        let records = if review.needs_keys { segments().map(|segment| segment.records).sum() } else { 0 };
         Some(Need {
             kind: ChoreKind::Compact,
             overdue: review.is_overdue,
             dirty_ratio: review.state.dirty_ratio,
-            reserve_bytes: run_bytes.min(size_bytes) + spill_estimate(records, size_bytes),
+            reserve_bytes: run_bytes.min(size_bytes),
         })
     }
 

@@ -105,6 +105,11 @@ impl Chore {
         self.pass.kind
     }
 
+    /// Whether it has keys in files. Their size is not known ahead, so they are no part of [`super::Need::reserve_bytes`].
+    pub fn is_spilling(&self) -> bool {
+        self.pass.sieve.latest.as_ref().is_some_and(super::Latest::has_keys_on_disk)
+    }
+
     /// Does about `max_bytes` of I/O, and at least one frame's. Returns the bytes read and written. Blocks.
     pub fn step(&mut self, max_bytes: usize) -> u64 {
         let (budget_bytes, mut moved) = (max_bytes.max(1) as u64, 0);

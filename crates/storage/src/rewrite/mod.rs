@@ -22,7 +22,7 @@ use skidway_model::{Offset, OrderId};
 
 pub use chore::Chore;
 pub(crate) use chore::{Pass, Stage};
-pub(crate) use latest::{Latest, spill_estimate};
+pub(crate) use latest::Latest;
 pub(crate) use run::Rewritten;
 pub(crate) use sieve::{Sieve, Tombstones};
 
@@ -54,7 +54,7 @@ pub struct Need {
     /// A compaction is due by `max.compaction.lag.ms` or for an expired tombstone. The other kinds always are.
     pub overdue: bool,
     pub dirty_ratio: f64,
-    /// The most room that scratch files and new segments are expected to take at one time.
+    /// The most room that new segments take at one time.
     pub reserve_bytes: u64,
 }
 

@@ -85,13 +85,20 @@ fn a_power_cut_at_any_operation_leaves_the_old_segments_or_the_new_even_on_a_ful
 
 #[test]
 fn a_chore_that_fills_the_disk_leaves_the_log_unharmed_and_needs_no_more_than_it_reserves() {
+    for memory_bytes in [TINY, 1 << 20] {
+        fill_the_disk(memory_bytes);
+    }
+}
+
+fn fill_the_disk(memory_bytes: usize) {
     let mut rig = dirty(0);
     let used: u64 = rig.sim.files().iter().map(|(_, size)| size).sum();
     let reserve_bytes = rig.need().unwrap().reserve_bytes;
     for room in (0..).step_by(20) {
-        assert!(room <= reserve_bytes);
+        // Spill files come on top.
+        assert!(room <= if memory_bytes == TINY { reserve_bytes + used } else { reserve_bytes });
         rig.sim.set_capacity(Some(used + room));
-        let chore = rig.begin(TINY).unwrap();
+        let chore = rig.begin(memory_bytes).unwrap();
         let Next::Failed(error) = rig.drive(chore, 1) else { break };
         assert!(error.is_full() && !rig.log.has_failed());
         assert_eq!((rig.text().as_str(), rig.scratch_bytes()), (BEFORE, None));

@@ -42,7 +42,10 @@ async fn assess(
     let share = |amount: fn(&Span) -> u64| {
         segments.iter().map(|segment| share_within(&segment.span, amount(&segment.span), from, to)).sum()
     };
+    let begins_compacting = new.compaction.is_some() && old.compaction.is_none();
+    let held = partition.view(|replica| replica.log().spans().map(|span| span.records).sum());
     Ok(PartitionImpact {
+        compactable_records: held.filter(|_| begins_compacting).unwrap_or(0),
         partition: Some(partition.id.into()),
         records: share(|span| span.records),
         bytes: share(|span| span.size_bytes),

@@ -44,7 +44,8 @@ pub async fn assess(
         for (id, _) in topic.partitions() {
             match losses.get(&id) {
                 Some(loss) => {
-                    (impact.records, impact.bytes) = (impact.records + loss.records, impact.bytes + loss.bytes)
+                    (impact.records, impact.bytes) = (impact.records + loss.records, impact.bytes + loss.bytes);
+                    impact.compactable_records += loss.compactable_records;
                 }
                 None => impact.unanswered_partitions.push(id.index),
             }
@@ -61,5 +62,6 @@ fn may_delete(old: &TopicSettings, new: &TopicSettings) -> bool {
         || tightens(old.retention_bytes, new.retention_bytes)
         || tightens(old.ceiling(), new.ceiling())
         || new.minimum < old.minimum
+        || (new.compaction.is_some() && old.compaction.is_none())
         || (new.drops_remote && !old.drops_remote)
 }

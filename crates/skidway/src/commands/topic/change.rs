@@ -39,7 +39,7 @@ pub async fn alter(name: &str, changes: SettingChanges, caution: &Caution, optio
         loss::confirm(loss_of(name, &altered).as_slice(), &caution.consent)?;
         altered = admin.alter_topic(name, changes).await?;
     }
-    diff::warn_of_consequences(name, &altered.changes, &altered.unaware_brokers);
+    diff::warn_of_unaware(name, &altered.unaware_brokers);
 
     let (mut json, mut text) = settings::differences(&before, &altered.settings, caution.dry_run)?;
     let loss = loss_of(name, &altered);

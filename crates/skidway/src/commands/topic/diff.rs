@@ -1,7 +1,7 @@
 //! How a change to topics is shown: what differs, what it deletes, and what else follows from it.
 
 use serde_json::{Value, json};
-use skidway_client::admin::{SettingChange, TopicAction, TopicDiff};
+use skidway_client::admin::{TopicAction, TopicDiff};
 
 use crate::commands::loss::{self, Loss};
 use crate::commands::output::{counted, ids};
@@ -14,11 +14,7 @@ pub fn loss_of(diff: &TopicDiff) -> Option<Loss<'_>> {
     Loss::of(&diff.name, diff.impact.as_ref(), diff.changes.iter().map(|change| &change.name))
 }
 
-pub fn warn_of_consequences(topic: &str, changes: &[SettingChange], unaware_brokers: &[u32]) {
-    let compacts = |policy: &Option<String>| policy.as_ref().is_some_and(|policy| policy.contains("compact"));
-    if changes.iter().any(|it| it.name == "cleanup.policy" && compacts(&it.new_value) && !compacts(&it.old_value)) {
-        warn(format_args!("{topic}: compaction removes each key's earlier records; they are not counted here"));
-    }
+pub fn warn_of_unaware(topic: &str, unaware_brokers: &[u32]) {
     if !unaware_brokers.is_empty() {
         let brokers = ids(unaware_brokers);
         warn(format_args!("{topic}: these brokers are down, and have not seen the new retention.min.ms: {brokers}"));
@@ -27,7 +23,7 @@ pub fn warn_of_consequences(topic: &str, changes: &[SettingChange], unaware_brok
 
 pub fn warn_of_diff(diff: &TopicDiff) {
     if diff.action() == TopicAction::Update {
-        warn_of_consequences(&diff.name, &diff.changes, &diff.unaware_brokers);
+        warn_of_unaware(&diff.name, &diff.unaware_brokers);
         if diff.new_partitions > diff.old_partitions {
             warn(format_args!("{}: {KEYS_MOVE}", diff.name));
         }

@@ -24,12 +24,6 @@ const LARGEST_BLOCK_BYTES: usize = 128 << 10;
 /// The table addresses its keys with 32 bits.
 const MOST_MEMORY_BYTES: usize = 2 << 30;
 
-/// About how much a compaction spills at most. Nothing is known of the keys' size before they are read.
-pub(crate) fn spill_estimate(records: u64, size_bytes: u64) -> u64 {
-    const BYTES_PER_KEY: u64 = 64;
-    records.saturating_mul(BYTES_PER_KEY).min(size_bytes)
-}
-
 #[derive(Debug)]
 pub(crate) struct Latest {
     home: Home,
