@@ -41,7 +41,7 @@ async fn survey(node: &Node) -> Result<Vec<v1::Finding>> {
             // The two overlap, so the larger is the safer guess.
             let size_bytes =
                 local.map_or(0, |local| local.size_bytes()).max(remote.map_or(0, |log| log.span.size_bytes));
-            if let Some((kind, danger)) = judge(place, &settings, size_bytes) {
+            if let Some((kind, danger)) = judge(place, &settings, size_bytes).or_else(|| unchecked(place)) {
                 found.entry((&group.name, &place.topic, kind)).or_insert((id.index, danger, 0)).2 += 1;
             }
         }
@@ -83,6 +83,16 @@ fn judge(place: &v1::GroupPartition, settings: &TopicSettings, size_bytes: u64) 
         format!("they take about {unread_bytes:.0} bytes, and retention.bytes is {limit}")
     };
     Some(("group_near_retention", format!("is about to lose some of {lag} unread records: {limit}")))
+}
+
+/// A place that could not be measured must not pass for a safe one.
+fn unchecked(place: &v1::GroupPartition) -> Option<(&'static str, String)> {
+    let cause = match (place.lag_records, place.lag_ms) {
+        (None, _) => "the partition's leader did not answer",
+        (_, None) => "its oldest unread record could not be read",
+        _ => return None,
+    };
+    Some(("groups_unchecked", format!("could not be checked: {cause}")))
 }
 
 #[cfg(test)]
