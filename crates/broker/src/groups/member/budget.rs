@@ -15,7 +15,10 @@ const MAX_STREAMS: usize = 20_000;
 const TIGHT_BYTES: usize = 64 << 20;
 const FULL_BYTES: usize = 512 << 20;
 
-/// The size of a response then, unless one record or batch is larger.
+/// A stream that holds this much waits for its own Progress, so one that stalls cannot bring the total to either.
+const STREAM_BYTES: usize = 32 << 20;
+
+/// The size of a response when the total is high, unless one record or batch is larger.
 const RATION_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
@@ -62,10 +65,14 @@ impl Account {
 
     /// How large the next response may be. `None` until the member has made Progress, or its own read has come back.
     pub fn allowance(&self, is_keeping_up: bool) -> Option<usize> {
+        let own_bytes = self.charged_bytes.load(Ordering::Relaxed);
+        if own_bytes >= STREAM_BYTES {
+            return None;
+        }
         if self.streams.charged_bytes() < if is_keeping_up { FULL_BYTES } else { TIGHT_BYTES } {
             return Some(usize::MAX);
         }
-        (self.charged_bytes.load(Ordering::Relaxed) < RATION_BYTES / 2).then_some(RATION_BYTES)
+        (own_bytes < RATION_BYTES / 2).then_some(RATION_BYTES)
     }
 }
 
@@ -79,6 +86,16 @@ impl Drop for Account {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_stream_with_the_largest_window_rations_nobody() {
+        let streams = Arc::default();
+        let greedy = Account::open(&streams, NodeId(1)).unwrap();
+        for responses in (1..=1024).take_while(|_| greedy.allowance(true).is_some()) {
+            greedy.set(responses * (3 << 20));
+        }
+        assert_eq!(Account::open(&streams, NodeId(1)).unwrap().allowance(false), Some(usize::MAX));
+    }
 
     #[test]
     fn a_thousand_stalled_streams_stay_bounded_and_leave_a_live_one_its_window() {
