@@ -3,6 +3,7 @@
 mod member;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use skidway::local::http_get;
 use skidway_model::{ErrorCode, OFFSETS_TOPIC, Result};
@@ -184,6 +185,71 @@ fn each_policy_tells_of_a_gap_and_lag_shows_it() {
 }
 
 #[test]
+fn a_new_group_is_told_of_what_was_deleted_while_its_first_read_waited() {
+    let (fixture, rpc) = one_broker("t", 2);
+    (0..2).for_each(|partition| write(&rpc, "t", partition, 10));
+    let members = [("earliest", GapPolicy::Earliest, Some(6)), ("fail", GapPolicy::Fail, None)];
+    let members = members.map(|(group, policy, resume)| {
+        // One partition fills the window, so the other is assigned and not read.
+        let mut member = Member::new(&rpc, v1::Join { window: 1, on_gap: policy.into(), ..join(group, "t") });
+        let (mut assigned, mut read) = (0, None);
+        while assigned < 2 || read.is_none() {
+            match member.next() {
+                Some(Event::Assigned(gained)) => assigned += gained.partitions.len(),
+                Some(Event::Records(records)) => read = records.partition,
+                _ => {}
+            }
+        }
+        (member, 1 - read.unwrap(), resume)
+    });
+    for partition in 0..2 {
+        fixture.run(&format!("topic trim t -p {partition} --before 6 --yes")).ok();
+    }
+    // Only time ends the second in which a start may move unreported. A longer wait changes nothing.
+    std::thread::sleep(Duration::from_secs(1));
+
+    for (mut member, unread, resume) in members {
+        member.progress();
+        let gap = member.find(|event| match event {
+            Event::Gap(gap) => Some(gap),
+            Event::Records(records) if records.partition() == unread => panic!("records came before the gap"),
+            _ => None,
+        });
+        assert_eq!((gap.partition(), gap.resume_offset), (unread, resume));
+        assert_eq!(gap.gap, Some(v1::Gap { from_offset: 0, to_offset: 6 }));
+        if resume.is_some() {
+            let records = member.find(|event| if let Event::Records(records) = event { Some(records) } else { None });
+            assert_eq!((records.from_offset, records.record_set.unwrap().records.len()), (6, 4));
+        }
+        member.progress();
+        assert_eq!(member.end().err().map(|error| error.code), resume.is_none().then_some(ErrorCode::OffsetDeleted));
+    }
+}
+
+#[test]
+fn a_topic_that_is_created_again_is_assigned_only_once_the_old_one_is_given_up() {
+    let (fixture, rpc) = one_broker("t", 1);
+    let mut member = Member::new(&rpc, join("g", "t"));
+    member.read_until(|member| member.owned.len() == 1);
+    fixture.run("topic delete t --yes").ok();
+    member.find(|event| matches!(event, Event::Revoked(_)).then_some(()));
+    fixture.run("topic create t").ok();
+    eventually("the new topic's start", || committed(&rpc, "g"), |offsets| *offsets == [0]);
+
+    member.send(Request::Commit(v1::Commit { id: 99, offsets: vec![offset("t", 0, 5)] }));
+    let answer = member.find(|event| match event {
+        Event::Committed(answer) if answer.id == 99 => Some(answer),
+        Event::Assigned(gained) if !gained.partitions.is_empty() => panic!("the name is still taken"),
+        _ => None,
+    });
+    assert_eq!((answer.error, committed(&rpc, "g")), (None, vec![0]));
+    write(&rpc, "t", 0, 1);
+    member.progress();
+    member.read_until(|member| !member.seen.is_empty());
+    assert_eq!(member.seen, [(0, 0)]);
+}
+
+#[test]
 fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     let (mut fixture, rpc) = one_broker("t", 1);
     assert_eq!(describe(&rpc, "g").unwrap_err().code, ErrorCode::UnknownGroup);
@@ -211,6 +277,13 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
         member.send(request);
         assert_eq!(member.end().unwrap_err().code, ErrorCode::InvalidRequest);
     }
+    let mut member = Member::new(&rpc, join(name, "t"));
+    let blanks = |count| Request::Commit(v1::Commit { id: 1, offsets: vec![v1::GroupOffset::default(); count] });
+    member.send(blanks(100_000));
+    let answer = member.find(|event| if let Event::Committed(answer) = event { Some(answer) } else { None });
+    assert_eq!((answer.offsets.len(), answer.error.unwrap().code()), (0, v1::ErrorCode::InvalidRequest));
+    member.send(blanks(100_001));
+    assert_eq!(member.end().unwrap_err().code, ErrorCode::LimitReached);
     assert_eq!(committed(&rpc, name), [0]);
 
     write(&rpc, "t", 0, 3);

@@ -4,6 +4,7 @@ use skidway_group::{Grant, GroupOffset};
 use skidway_model::{Error, ErrorCode, Offset, PartitionId, Result};
 use skidway_proto::v1;
 use skidway_proto::v1::subscribe_response::Event;
+use tokio::time::Instant;
 
 use super::Session;
 use super::errands::{Errand, Purpose};
@@ -35,8 +36,7 @@ impl Session {
             return self.reading.queue(id);
         }
         if self.terms.from != v1::Edge::End {
-            // The start may move on before the first read, and a group that has read nothing has missed nothing.
-            tenure.cursor.offset = None;
+            tenure.started = Some(Instant::now());
         }
         let offset = GroupOffset::new(&tenure.topic, id.index, position);
         self.announce(vec![(id, offset)]);
@@ -74,6 +74,8 @@ impl Session {
         self.reading.prune();
         self.outlet.forfeit();
         self.handled.clear();
+        self.names.clear();
+        self.withheld.clear();
         (self.promised, self.starting, self.expected) = (0, 0, None);
         tenures.values().filter(|tenure| tenure.announced).map(name).collect()
     }
@@ -102,7 +104,16 @@ impl Session {
         outcome.unwrap_or_else(|error| self.close(Err(error)));
     }
 
-    fn announce(&mut self, gained: Vec<(PartitionId, GroupOffset)>) {
+    pub(super) fn announce(&mut self, ready: Vec<(PartitionId, GroupOffset)>) {
+        let mut gained = Vec::new();
+        for (id, offset) in ready {
+            let holder = *self.names.entry((offset.topic.clone(), id.index)).or_insert(id);
+            if holder == id {
+                gained.push((id, offset));
+            } else {
+                self.withheld.push((id, offset));
+            }
+        }
         self.starting -= gained.len();
         let pending = self.promised + self.starting;
         if gained.is_empty() && self.expected.is_some_and(|expected| (expected == 0) == (pending == 0)) {
@@ -129,11 +140,13 @@ impl Session {
     }
 
     fn on_records(&mut self, id: PartitionId, mut set: v1::RecordSet) -> Result<()> {
-        let Some(tenure) = self.reading.tenures.get(&id) else { return Ok(()) };
+        let Some(tenure) = self.reading.tenures.get_mut(&id) else { return Ok(()) };
+        let is_fresh = tenure.is_fresh();
+        tenure.started = None;
         let (start, index) = (Offset(set.start_offset), id.index);
         let asked = tenure.cursor.offset.unwrap_or(start);
-        if asked < start {
-            // They expired during the read.
+        if asked < start && !is_fresh {
+            // They expired during the read, or it fell back on the start.
             let message = format!("offset {asked} of {}/{index} has been deleted: it starts at {start}", tenure.topic);
             if !self.on_gap(id, Error::new(ErrorCode::OffsetDeleted, message).with_offset(start))? {
                 return Ok(());

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use skidway_group::{Message, Position};
-use skidway_model::{Error, PartitionId};
+use skidway_model::{Error, Offset, PartitionId};
 use skidway_proto::v1;
 use tokio_util::sync::CancellationToken;
 
@@ -25,8 +25,15 @@ pub enum Errand {
 }
 
 pub enum Purpose {
-    /// The client asked. `covered` is what its Progress had passed, which is to be tried again if this fails.
-    Answer { id: u64, offsets: Vec<v1::GroupOffset>, covered: Vec<(PartitionId, Position)> },
+    /// The client asked.
+    Answer {
+        id: u64,
+        offsets: Vec<v1::GroupOffset>,
+        /// What its Progress had passed, which is to be tried again if this fails.
+        covered: Vec<(PartitionId, Position)>,
+        /// What its Commit named, which is not.
+        chosen: Vec<(PartitionId, Offset)>,
+    },
     /// It fixes where reading begins, unless the token is cancelled.
     Start(PartitionId, CancellationToken),
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, future, stream};
-use skidway_group::Position;
+use skidway_group::{GroupOffset, Position};
 use skidway_model::{Error, ErrorCode, PartitionId, Result};
 use skidway_proto::v1::subscribe_request::Request;
 use skidway_proto::v1::subscribe_response::Event;
@@ -65,6 +65,10 @@ struct Session {
     expected: Option<usize>,
     /// How many have been granted and are not yet announced.
     starting: usize,
+    /// The announced partitions, by the topic name and index that the client knows them by.
+    names: BTreeMap<(String, u32), PartitionId>,
+    /// Those of a topic that was created again, which wait until the client has given up their namesakes.
+    withheld: Vec<(PartitionId, GroupOffset)>,
     greeted: bool,
     /// The error to end with, once the client's Progress reaches this sequence.
     doom: Option<(u64, Error)>,
@@ -121,6 +125,8 @@ async fn serve(
         promised: 0,
         expected: None,
         starting: 0,
+        names: BTreeMap::new(),
+        withheld: Vec::new(),
         greeted: false,
         doom: None,
         terms,
@@ -211,7 +217,10 @@ impl Session {
 
     fn on_committed(&mut self, purpose: Purpose, outcome: Result<()>) {
         match purpose {
-            Purpose::Answer { id, offsets, covered } => {
+            Purpose::Answer { id, offsets, covered, chosen } => {
+                for (partition, offset) in chosen.into_iter().filter(|_| outcome.is_err()) {
+                    self.retract(partition, offset);
+                }
                 for (partition, position) in covered.into_iter().filter(|_| outcome.is_err()) {
                     self.reopen(partition, position);
                 }

@@ -15,7 +15,7 @@ use skidway_group::Position;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionId, Result};
 use skidway_proto::v1;
 use skidway_record::BatchHeader;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::terms::Terms;
@@ -28,6 +28,9 @@ use crate::requests;
 /// More than one, so that a slow leader or a read from the object store does not hold the other partitions up.
 const READS_AT_ONCE: usize = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// `retention.max.ms` moves a start all the time. A new group that reads this soon after its start was committed has
+/// missed nothing; without that, the policies that skip or fail could never begin on such a topic.
+const START_GRACE: Duration = Duration::from_secs(1);
 const SMALLEST_READ_BYTES: usize = 1 << 10;
 /// What a record, or a header, is charged besides its contents.
 const ITEM_BYTES: usize = 48;
@@ -58,6 +61,8 @@ pub struct Tenure {
     pub stopped: CancellationToken,
     /// What to tell the client once the place from which reading goes on is committed.
     pub detour: Option<(Offset, Error)>,
+    /// When the partition's start became the group's first offset, until a read has succeeded.
+    pub started: Option<Instant>,
 }
 
 pub struct Reading {
@@ -65,6 +70,7 @@ pub struct Reading {
     format: v1::RecordFormat,
     max_bytes: u32,
     max_records: usize,
+    on_gap: v1::GapPolicy,
     pub tenures: BTreeMap<PartitionId, Tenure>,
     ready: VecDeque<PartitionId>,
     /// Each with the size that it may have.
@@ -86,6 +92,11 @@ impl Tenure {
         (self.cursor.offset, self.cursor.last_epoch) = (Some(offset), None);
     }
 
+    /// Whether the start may have moved on without that being a gap.
+    pub fn is_fresh(&self) -> bool {
+        self.started.is_some_and(|started| started.elapsed() < START_GRACE)
+    }
+
     fn job(&self, work: impl Future<Output = Step> + Send + 'static) -> Job {
         let (id, stopped) = (self.cursor.target.id, self.stopped.clone());
         async move { stopped.run_until_cancelled(work).await.filter(|_| !stopped.is_cancelled()).map(|step| (id, step)) }.boxed()
@@ -101,8 +112,8 @@ impl Drop for Tenure {
 impl Reading {
     pub fn new(node: Arc<Node>, terms: &Terms) -> Self {
         let (tenures, ready, reads, waits) = Default::default();
-        let Terms { format, max_bytes, max_records, .. } = *terms;
-        Self { node, format, max_bytes, max_records, tenures, ready, reads, reserved_bytes: 0, waits }
+        let Terms { format, max_bytes, max_records, on_gap, .. } = *terms;
+        Self { node, format, max_bytes, max_records, on_gap, tenures, ready, reads, reserved_bytes: 0, waits }
     }
 
     pub fn add(&mut self, id: PartitionId, topic: String, committed: Option<&Position>) {
@@ -116,6 +127,7 @@ impl Reading {
             provisional: None,
             stopped: CancellationToken::new(),
             detour: None,
+            started: None,
         };
         self.tenures.insert(id, tenure);
     }
@@ -143,7 +155,8 @@ impl Reading {
         let Some(tenure) = next.and_then(|id| self.tenures.get(&id)) else { return false };
         let (node, max_bytes) = (Arc::clone(&self.node), tenure.cursor.max_bytes.min(allowance));
         let cursor = Cursor { max_bytes, ..tenure.cursor };
-        let job = tenure.job(async move { Step::Read(cursor.read(&node).await) });
+        let or_start = tenure.is_fresh() || matches!(self.on_gap, v1::GapPolicy::Unspecified | v1::GapPolicy::Earliest);
+        let job = tenure.job(async move { Step::Read(fetch(&node, cursor, or_start).await) });
         self.reserved_bytes += max_bytes;
         self.reads.push(job.map(move |step| (max_bytes, step)).boxed());
         true
@@ -215,6 +228,19 @@ impl Reading {
 
     fn cursor(&self, id: PartitionId) -> Cursor {
         Cursor::new(target(id), self.format, self.max_bytes)
+    }
+}
+
+/// With `or_start`, a deleted offset gives what the partition starts with now. Asking for the start that the error names
+/// would not do, since `retention.max.ms` may have moved it again by then, every time.
+async fn fetch(node: &Node, cursor: Cursor, or_start: bool) -> Result<v1::RecordSet> {
+    match cursor.read(node).await {
+        Err(error) if or_start && error.code == ErrorCode::OffsetDeleted => {
+            let set = Cursor { offset: None, last_epoch: None, ..cursor }.read(node).await?;
+            // Another leader may start earlier, at records that have been delivered.
+            if Some(Offset(set.start_offset)) < cursor.offset { Err(error) } else { Ok(set) }
+        }
+        other => other,
     }
 }
 

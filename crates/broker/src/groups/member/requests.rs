@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use skidway_group::{GroupOffset, MAX_COMMIT_OFFSETS, Position};
-use skidway_model::{Error, ErrorCode, PartitionId, Result};
+use skidway_model::{Error, ErrorCode, Offset, PartitionId, Result};
 use skidway_proto::v1;
 use skidway_proto::v1::subscribe_request::Request;
 
@@ -18,7 +18,7 @@ impl Session {
     pub(super) fn on_request(&mut self, request: v1::SubscribeRequest) -> Result<()> {
         match request.request {
             Some(Request::Progress(progress)) => self.on_progress(progress)?,
-            Some(Request::Commit(commit)) => self.on_commit(commit),
+            Some(Request::Commit(commit)) => self.on_commit(commit)?,
             Some(Request::Release(release)) => {
                 let partitions = self.outlet.take_revoked(release.sequence);
                 self.give_up(partitions);
@@ -37,18 +37,30 @@ impl Session {
         let gone: BTreeSet<_> = partitions.iter().collect();
         self.outlet.disown(|id| gone.contains(id));
         for id in gone {
-            self.reading.tenures.remove(id);
+            if let Some(tenure) = self.reading.tenures.remove(id).filter(|tenure| tenure.announced) {
+                self.names.remove(&(tenure.topic.clone(), id.index));
+            }
             self.handled.remove(id);
         }
         self.errands.push(Errand::Release(partitions));
+        let mut withheld = std::mem::take(&mut self.withheld);
+        withheld.retain(|(id, _)| self.reading.tenures.contains_key(id));
+        if !withheld.is_empty() {
+            self.announce(withheld);
+        }
     }
 
     /// A commit has failed, so the next Progress that commits is to cover this again.
     pub(super) fn reopen(&mut self, id: PartitionId, position: Position) {
-        let tenure = self.reading.tenures.get_mut(&id);
-        if tenure.and_then(|tenure| tenure.committed.take_if(|last| *last == position.offset)).is_some() {
+        if self.retract(id, position.offset) {
             self.handled.entry(id).or_insert(position);
         }
+    }
+
+    /// Stops counting on a commit that has failed. Returns whether it was the partition's last.
+    pub(super) fn retract(&mut self, id: PartitionId, offset: Offset) -> bool {
+        let tenure = self.reading.tenures.get_mut(&id);
+        tenure.and_then(|tenure| tenure.committed.take_if(|last| *last == offset)).is_some()
     }
 
     fn on_progress(&mut self, progress: v1::Progress) -> Result<()> {
@@ -86,39 +98,44 @@ impl Session {
             covered.push((partition, position));
         }
         if !covered.is_empty() {
-            self.errands.push(Errand::Commit(covered.clone(), Purpose::Answer { id, offsets, covered }));
+            self.errands
+                .push(Errand::Commit(covered.clone(), Purpose::Answer { id, offsets, covered, chosen: Vec::new() }));
         } else if forfeited {
             let error = fenced("the member has lost the partitions of those records; nothing was committed");
-            self.errands.push(Errand::Refuse(Purpose::Answer { id, offsets, covered }, error));
+            self.errands.push(Errand::Refuse(Purpose::Answer { id, offsets, covered, chosen: Vec::new() }, error));
         }
     }
 
-    fn on_commit(&mut self, commit: v1::Commit) {
-        let positions = self.resolve(&commit.offsets);
-        let purpose = Purpose::Answer { id: commit.id, offsets: commit.offsets, covered: Vec::new() };
-        match positions {
-            Ok(positions) => {
-                for (id, position) in &positions {
-                    self.reading.tenures.entry(*id).and_modify(|tenure| tenure.committed = Some(position.offset));
-                }
-                self.errands.push(Errand::Commit(positions, purpose));
-            }
-            Err(error) => self.errands.push(Errand::Refuse(purpose, error)),
-        }
-    }
-
-    /// Commits travel merged, so one that the coordinator would refuse must not spoil the others.
-    fn resolve(&self, offsets: &[v1::GroupOffset]) -> Result<Vec<(PartitionId, Position)>> {
+    fn on_commit(&mut self, v1::Commit { id, offsets }: v1::Commit) -> Result<()> {
         if offsets.len() > MAX_COMMIT_OFFSETS {
             let message = format!("the commit has over {MAX_COMMIT_OFFSETS} offsets; split it");
             return Err(Error::new(ErrorCode::LimitReached, message));
         }
-        let metadata = self.node.metadata()?;
+        let answer = |offsets, chosen| Purpose::Answer { id, offsets, covered: Vec::new(), chosen };
+        let errand = match self.resolve(&offsets) {
+            Ok(positions) => {
+                for (id, position) in &positions {
+                    self.reading.tenures.entry(*id).and_modify(|tenure| tenure.committed = Some(position.offset));
+                }
+                let chosen = positions.iter().map(|(id, position)| (*id, position.offset)).collect();
+                Errand::Commit(positions, answer(offsets, chosen))
+            }
+            Err(error) if error.code == ErrorCode::MemberFenced => Errand::Refuse(answer(offsets, Vec::new()), error),
+            // Malformed offsets are not worth holding for a client that may never read the answer.
+            Err(error) => Errand::Refuse(answer(Vec::new(), Vec::new()), error),
+        };
+        self.errands.push(errand);
+        Ok(())
+    }
+
+    /// Commits travel merged, so one that the coordinator would refuse must not spoil the others.
+    ///
+    /// A name means what the client was told, even if that topic has been deleted. The coordinator drops such offsets.
+    fn resolve(&self, offsets: &[v1::GroupOffset]) -> Result<Vec<(PartitionId, Position)>> {
         let resolve = |wire: &v1::GroupOffset| {
             let mut offset = parse_offset(wire.clone())?;
             let GroupOffset { topic, partition: index, .. } = &offset;
-            let id = metadata.topic_ids.get(topic).map(|&topic| PartitionId { topic, index: *index });
-            let tenure = id.and_then(|id| self.reading.tenures.get(&id)).filter(|tenure| tenure.announced);
+            let tenure = self.names.get(&(topic.clone(), *index)).and_then(|id| self.reading.tenures.get(id));
             let tenure = tenure
                 .ok_or_else(|| fenced(format!("the member does not own {topic}/{index}; nothing was committed")))?;
             // No leader would serve a reader who claims to have seen an epoch that has not begun.
