@@ -6,7 +6,7 @@ mod versions;
 
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
-use kafka_protocol::messages::{FetchRequest, IncrementalAlterConfigsRequest, ProduceRequest};
+use kafka_protocol::messages::{FetchRequest, IncrementalAlterConfigsRequest, ProduceRequest, SyncGroupRequest};
 use skidway_record::ProducerSequence;
 
 pub use self::client::*;
@@ -142,6 +142,11 @@ fn a_stable_group_and_its_offsets_outlive_the_coordinator() {
     assert_eq!(client.call(2, &member.leave(2)).error_code, 0);
     assert_eq!(fixture.run("consume orders -g workers -n 1").text(), "b\n");
     assert_eq!(client.call(7, &committed("workers", "orders")).topics[0].partitions[0].committed_offset, 2);
+
+    // With one replica left no assignment could be stored, and a member is told so rather than left waiting.
+    fixture.kill(6 - coordinator - successor);
+    let sync = || client.call(5, &SyncGroupRequest::default().with_group_id(name("workers"))).error_code;
+    eventually("the refusal", sync, |code| *code == Code::CoordinatorNotAvailable.code());
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub struct Coordinator {
     streams: BTreeMap<Ticket, (String, String)>,
     timers: BTreeSet<(Moment, String)>,
     pub(crate) counts: Counts,
+    /// What all classic groups hold. The ledger knows only of those whose assignment is stored.
+    classic_bytes: usize,
 }
 
 #[derive(Default)]
@@ -34,6 +36,8 @@ pub(crate) struct Group {
     pub last_write: Serial,
     /// No timeout of its own falls earlier.
     due: Option<Moment>,
+    /// Its part of the coordinator's count.
+    classic_bytes: usize,
 }
 
 /// What has happened since the last look.
@@ -52,7 +56,7 @@ impl Coordinator {
             groups.insert(name.clone(), Group { membership, activity: page.activity, ..Group::default() });
         }
         let (journal, streams, timers, counts) = Default::default();
-        let mut coordinator = Self { catalog, ledger, journal, groups, streams, timers, counts };
+        let mut coordinator = Self { catalog, ledger, journal, groups, streams, timers, counts, classic_bytes: 0 };
         coordinator.review(now);
         Ok(coordinator)
     }
@@ -115,6 +119,7 @@ impl Coordinator {
     /// Takes a request of Kafka's protocol. Unless it is refused here, it gets one [`Output::Classic`].
     pub fn classic(&mut self, ticket: Ticket, group: &str, request: Request, now: Now) -> Result<()> {
         check_group_name(group)?;
+        self.check_classic_room(group, &request)?;
         if let Request::Join(join) = &request {
             self.admit(group, join.member_id.is_empty())?;
         } else if !self.groups.get(group).is_some_and(|group| matches!(group.membership, Membership::Classic(_))) {
@@ -125,6 +130,23 @@ impl Coordinator {
         self.edit(group, now, |membership, _| {
             membership.classic(group).map(|classic| classic.handle(ticket.0, request, now.moment))
         })
+    }
+
+    /// Newcomers are turned away first, so that the groups at work can still rebalance.
+    fn check_classic_room(&self, group: &str, request: &Request) -> Result<()> {
+        let limit = match request {
+            Request::Join(join) if join.member_id.is_empty() => MAX_STATE_BYTES,
+            Request::Join(_) | Request::Sync(_) => 2 * MAX_STATE_BYTES,
+            Request::Heartbeat(_) | Request::Leave(_) => return Ok(()),
+        };
+        if self.classic_bytes <= limit {
+            return Ok(());
+        }
+        let message = format!(
+            "group {group:?} belongs to a partition of {OFFSETS_TOPIC} whose members hold {} MiB, which is the limit",
+            limit >> 20
+        );
+        Err(Error::new(ErrorCode::LimitReached, message))
     }
 
     /// When [`Self::tick`] may next have something to do.
@@ -215,6 +237,12 @@ impl Coordinator {
         let Some(group) = self.groups.get_mut(name) else { return };
         let mut pen = Pen { journal: &mut self.journal, group: name, last_write: &mut group.last_write };
         self.counts.rebalances += u64::from(group.membership.settle(&mut pen, &self.catalog, now.moment));
+
+        let held = match &group.membership {
+            Membership::Classic(assembly) => assembly.classic.size_bytes(),
+            _ => 0,
+        };
+        self.classic_bytes = self.classic_bytes + held - std::mem::replace(&mut group.classic_bytes, held);
 
         let is_empty = group.membership.is_empty();
         if is_empty != group.activity.is_none_or(|activity| activity.empty_since.is_some()) {

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::net::Shutdown;
 
 use kafka_protocol::ResponseError as Code;
-use kafka_protocol::messages::{ApiVersionsRequest, MetadataRequest, ProduceRequest};
+use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
+use kafka_protocol::messages::{ApiVersionsRequest, JoinGroupRequest, MetadataRequest, ProduceRequest};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use skidway::local::http_get;
@@ -112,6 +113,29 @@ fn requests_that_stall_and_fill_the_memory_make_way_for_others() {
     eventually("a stalled request to be ended", || sample(&mut fixture, DISPLACED), |count| *count > 0);
     drop(stalled);
     await_nothing_held(&mut fixture);
+}
+
+#[test]
+fn members_that_never_sync_cannot_fill_the_coordinator() {
+    let mut fixture = Fixture::with(1, 1, &["default.replication.factor=1", "offsets.topic.num.partitions=1"]);
+    let mut client = Client::new(&mut fixture, 1);
+    client.coordinator("workers", |_| true);
+    let member = client.enter("workers", 9, 5);
+    let protocol =
+        JoinGroupRequestProtocol::default().with_name(text("range")).with_metadata(vec![0; 4_000_000].into());
+    let join = JoinGroupRequest::default().with_protocol_type(text("consumer")).with_protocols(vec![protocol]);
+    let join = join.with_session_timeout_ms(600_000).with_rebalance_timeout_ms(600_000);
+    let mut codes = Vec::new();
+    for round in 0..4 {
+        let mut joiners: Vec<_> = (0..10).map(|_| Client::new(&mut fixture, 1)).collect();
+        for (index, joiner) in joiners.iter_mut().enumerate() {
+            joiner.send(3, &join.clone().with_group_id(name(&format!("group-{round}-{index}"))));
+        }
+        codes.extend(joiners.iter_mut().map(|joiner| joiner.receive::<JoinGroupRequest>(3, 0).error_code));
+    }
+    codes.sort_unstable();
+    assert_eq!(codes, [vec![0; 34], vec![Code::GroupMaxSizeReached.code(); 6]].concat());
+    assert_eq!(client.call(4, &member.heartbeat()).error_code, 0);
 }
 
 /// Sends each of some sound requests again with extreme values in it, which reach the code behind the decoder.

@@ -8,8 +8,9 @@ use skidway_group::classic::{Description, Identity, Phase, Refusal, Reply, Reque
 use skidway_group::{GroupOffset, Output};
 use skidway_model::metadata::Metadata;
 use skidway_model::{NodeId, Result};
+use tokio::time::timeout;
 
-use super::shard::{Shard, moved};
+use super::shard::{Shard, WRITE_PATIENCE, moved};
 use super::topic::{Seat, home, offsets_topic};
 use crate::node::Node;
 
@@ -21,11 +22,18 @@ pub async fn coordinator(node: &Arc<Node>, group: &str) -> Result<NodeId> {
 /// Runs a request of Kafka's membership protocol, whose reply may wait for the other members.
 pub async fn classic(node: &Arc<Node>, group: &str, request: Request) -> Result<Reply> {
     let shard = shard(node, group).await?;
+    if matches!(request, Request::Join(_) | Request::Sync(_)) {
+        // A rebalance cannot end without a write.
+        shard.check_writable(node)?;
+    }
     let ((), mut listener) =
         shard.begin(node, |coordinator, ticket, now| coordinator.classic(ticket, group, request, now))?;
-    match listener.next().await {
-        Output::Classic(reply) => Ok(reply),
-        _ => Err(moved()),
+    loop {
+        match timeout(WRITE_PATIENCE, listener.next()).await {
+            Ok(Output::Classic(reply)) => return Ok(reply),
+            Ok(_) => return Err(moved()),
+            Err(_) => shard.check_writable(node)?,
+        }
     }
 }
 
