@@ -104,9 +104,23 @@ fn what_is_not_on_offer_is_named() {
     assert!(check_size(&[0, 0], MAX_PRODUCE_BYTES).is_ok() && check_size(&[0, 3], MAX_OTHER_BYTES + 1).is_err());
 }
 
-/// A count that slipped through would ask for gigabytes, and end the process.
+/// Whether a request is read, and the most memory that finding out took.
+fn measured(frame: Vec<u8>) -> (bool, u64) {
+    let mut is_read = false;
+    let allocations = allocation_counter::measure(|| is_read = check_request(frame.into()));
+    (is_read, allocations.bytes_max)
+}
+
 #[test]
-fn mutated_requests_are_read_or_refused() {
+fn the_longest_list_decodes_within_the_frame_limit() {
+    let count = 100_000_u32;
+    let body = [&count.to_be_bytes()[..], &vec![0; 2 * count as usize]].concat();
+    let (is_read, bytes) = measured([header(3, 1), body].concat());
+    assert!(is_read && (u64::from(count)..MAX_PRODUCE_BYTES as u64).contains(&bytes), "{bytes} bytes");
+}
+
+#[test]
+fn mutated_requests_are_read_or_refused_in_little_memory() {
     let mut state = 0x5eed_u64;
     let mut below = |bound: usize| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -125,7 +139,9 @@ fn mutated_requests_are_read_or_refused() {
                 let removed = [0, 1, inserted.len(), inserted.len()][below(4)];
                 frame.splice(at..frame.len().min(at + removed), inserted.iter().copied());
             }
-            *if check_request(frame.into()) { &mut read } else { &mut refused } += 1;
+            let (is_read, bytes) = measured(frame.clone());
+            assert!(bytes < 1 << 20, "{frame:?} took {bytes} bytes");
+            *if is_read { &mut read } else { &mut refused } += 1;
         }
     }
     assert!(read > 10_000 && refused > 10_000, "{read} read, {refused} refused");

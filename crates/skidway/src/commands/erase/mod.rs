@@ -130,7 +130,7 @@ fn loss(topic: &TopicDescription, chosen: &[u32]) -> Result<String> {
     let bytes = size(searched().filter_map(|partition| partition.size_bytes).sum());
     let place = if chosen.is_empty() { name.clone() } else { format!("{name}/{}", ids(chosen)) };
     Ok(format!(
-        "this erases for good every record with that key among the {} ({bytes}) of {place}",
+        "this erases for good every record with that key among the {} of {place} ({bytes} on a broker)",
         counted(records, "offset")
     ))
 }
