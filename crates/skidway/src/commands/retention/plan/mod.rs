@@ -10,6 +10,7 @@ mod show;
 mod tests;
 
 use std::fs;
+use std::iter::repeat_n;
 use std::path::Path;
 use std::time::Duration;
 
@@ -78,8 +79,8 @@ fn plan(source: &Source) -> Result<Plan> {
     let topics = topics.into_iter().map(|demand| fit(source, demand, usable_bytes, brokers));
     let topics = topics.collect::<Result<Vec<_>>>()?;
     let on_a_broker = |replica: fn(&Planned) -> WorstCase| {
-        let all = |topic: &Planned| replica(topic).map(|bytes| bytes.saturating_mul(topic.replicas_per_broker.into()));
-        sizing::broker_worst_case(topics.iter().map(|topic| (all(topic), topic.rewrite_bytes)), 1)
+        let all = |topic: &Planned| repeat_n((replica(topic), topic.rewrite_bytes), topic.replicas_per_broker as usize);
+        sizing::broker_worst_case(topics.iter().flat_map(all), 1)
     };
     let worst_case = on_a_broker(|topic| topic.worst_case);
     let bounded_bytes = on_a_broker(|topic| topic.worst_case.or(Ok(topic.share_bytes))).unwrap_or_default();
