@@ -1,9 +1,10 @@
-//! Properties over random operations, crashes and corruption. `PROPTEST_CASES` sets how many cases each tries.
+//! Properties over random operations, crashes and corruption. Each run tries the same cases, unless
+//! `PROPTEST_CASES` asks for a number of fresh ones.
 
 use bytes::Bytes;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::Config;
+use proptest::test_runner::{Config, RngSeed};
 
 use super::model::{Crash, Driver, Op};
 use super::rig::{END, Rig, read, read_until_error};
@@ -12,8 +13,11 @@ use crate::{Frames, RestartPoint};
 const CRASHES: [Crash; 3] = [Crash::Power, Crash::Process, Crash::DiskError];
 
 fn cases(by_default: u32) -> Config {
-    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { Config::default().cases } else { by_default };
-    Config { cases, failure_persistence: None, ..Config::default() }
+    let fresh = Config { failure_persistence: None, ..Config::default() };
+    if std::env::var_os("PROPTEST_CASES").is_some() {
+        return fresh;
+    }
+    Config { cases: by_default, rng_seed: RngSeed::Fixed(1), ..fresh }
 }
 
 fn change() -> impl Strategy<Value = Op> {

@@ -54,13 +54,18 @@ impl Driver {
                 Next::Failed(error) => return Err(error),
                 Next::Void | Next::Finished(_) => {
                     chore.discard();
-                    let crash = || StorageError::io("discard", &self.rig.dir, std::io::ErrorKind::Other);
-                    return if self.rig.sim.has_crashed() { Err(crash()) } else { Ok(()) };
+                    return self.notice_crash();
                 }
             }
         }
         self.chore = Some(chore);
-        Ok(())
+        self.notice_crash()
+    }
+
+    /// A chore tells of a failed step only when it is asked again, and of a failed discard never.
+    fn notice_crash(&self) -> Result<()> {
+        let crash = || StorageError::io("rewrite", &self.rig.dir, std::io::ErrorKind::Other);
+        if self.rig.sim.has_crashed() { Err(crash()) } else { Ok(()) }
     }
 
     fn begin_chore(&mut self, steps: u8) -> Option<crate::Chore> {
