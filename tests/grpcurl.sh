@@ -24,7 +24,7 @@ IFS=, read -ra brokers <<<"$SKIDWAY_BROKERS"
 
 step "Reflection and health"
 expect "the list of Skidway's services" "$(grpcurl -plaintext "${brokers[0]}" list | grep ^skidway | xargs)" \
-    "skidway.v1.AdminService skidway.v1.RecordService"
+    "skidway.v1.AdminService skidway.v1.GroupService skidway.v1.RecordService"
 expect "the health" "$(call 1 grpc.health.v1.Health/Check '{}' | jq -r .status)" SERVING
 
 step "Creating a topic"

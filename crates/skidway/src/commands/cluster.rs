@@ -112,7 +112,7 @@ fn find<'a>(settings: &'a [Setting], name: &str) -> Result<&'a Setting> {
     if let Some(setting) = named(name) {
         return Ok(setting);
     }
-    named(canonical_cluster_name(name)?).ok_or_else(|| anyhow!("this cluster has no setting {name}"))
+    named(canonical_cluster_name(name)?).ok_or_else(|| anyhow!("{name} is not set in this cluster"))
 }
 
 fn show_info(format: Format, cluster: &ClusterDescription) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Settings on the command line, for topics and for the cluster alike. The brokers check names and values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -34,10 +34,14 @@ pub fn settings_table(settings: &[Setting]) -> String {
 
 /// What a change did or would do, in JSON and as text, including to the settings derived from those it names.
 pub fn differences(before: &[Setting], after: &[Setting], dry_run: bool) -> Result<(Value, String)> {
-    let changed: Vec<_> = after
-        .iter()
-        .filter_map(|new| Some((before.iter().find(|old| old.name == new.name).filter(|&old| old != new)?, new)))
-        .collect();
+    // A setting without a default is listed only while it is set.
+    let named = |settings: &[Setting], name: &String| {
+        let unset = || Setting { name: name.clone(), value: String::new(), source: SettingSource::Default.into() };
+        settings.iter().find(|setting| setting.name == *name).cloned().unwrap_or_else(unset)
+    };
+    let names: BTreeSet<_> = before.iter().chain(after).map(|setting| &setting.name).collect();
+    let pairs = names.into_iter().map(|name| (named(before, name), named(after, name)));
+    let changed: Vec<_> = pairs.filter(|(old, new)| old != new).collect();
     let mut json = serde_json::to_value(Config::of(after))?;
     json["dry_run"] = dry_run.into();
     json["changes"] =
@@ -123,6 +127,7 @@ fn readable(Setting { name, value, .. }: &Setting) -> String {
         (Some("ms" | "bytes"), _) if value == "-2" => "-2 (as the total)".to_owned(),
         (Some("ms"), Ok(ms @ 1000..)) => format!("{value} ({})", span(Duration::from_millis(ms))),
         (Some("bytes"), Ok(bytes @ 1024..)) => format!("{value} ({})", size(bytes)),
+        _ if value.is_empty() => "(not set)".to_owned(),
         _ => value.clone(),
     }
 }
@@ -130,6 +135,14 @@ fn readable(Setting { name, value, .. }: &Setting) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_setting_without_a_default_shows_as_a_change_both_ways() {
+        let set = [Setting { name: "url".into(), value: "s3://b".into(), source: SettingSource::Cluster.into() }];
+        let changes = |before, after| differences(before, after, false).unwrap().0["changes"].clone();
+        assert_eq!(changes(&[], &set), json!([{"name": "url", "from": "", "to": "s3://b"}]));
+        assert_eq!(changes(&set, &[]), json!([{"name": "url", "from": "s3://b", "to": ""}]));
+    }
 
     #[test]
     fn values_are_shown_with_their_units() {
