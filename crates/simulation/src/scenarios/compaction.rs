@@ -144,3 +144,15 @@ fn a_power_cut_anywhere_in_a_compaction_loses_no_live_record() {
         },
     );
 }
+
+#[test]
+fn a_slow_clock_does_not_shorten_a_tombstones_stay() {
+    let mut s = Script::with(&[PROMPT[0], PROMPT[2], ("segment.ms", "200")]);
+    s.cluster.machine(A).skew_ms = 5000;
+    s.commit(&["a="]);
+    s.pass(1000);
+    assert_eq!(s.replica(B).log().cleaned_offset().0, 1);
+    s.cluster.machine(B).skew_ms = 5000;
+    s.pass(1000);
+    assert_eq!(s.stored(B), ["a="]);
+}

@@ -118,7 +118,8 @@ impl Sieve {
         });
         let has_tombstone = retained.map_err(|error| StorageError::undecodable(&home.dir, frame.base_offset, error))?;
         if let Some(rule) = self.tombstones.filter(|_| has_tombstone) {
-            frame.tombstone_horizon.get_or_insert(rule.now.plus(rule.retention));
+            // This clock may be behind the one that stamped the append.
+            frame.tombstone_horizon.get_or_insert(rule.now.max(frame.append_time).plus(rule.retention));
         }
         Ok(frame.header.record_count > 0)
     }
