@@ -37,8 +37,9 @@ pub struct Plan {
 /// The nodes of one cluster. Dropping it kills them.
 pub struct Cluster {
     nodes: Vec<Node>,
-    /// Held so that the ports of a node that is down go to no other cluster.
-    _ports: Ports,
+    /// Counts every node that there ever was. Its ports are held, so that those of a node that is down go to no other
+    /// cluster.
+    plan: Plan,
 }
 
 impl Cluster {
@@ -47,20 +48,39 @@ impl Cluster {
         ensure!(matches!(plan.controllers, 1 | 3 | 5), "a cluster has 1, 3 or 5 controllers, not {}", plan.controllers);
         ensure!(plan.brokers <= MAX_BROKERS, "a local cluster has at most {MAX_BROKERS} brokers, not {}", plan.brokers);
 
-        let controller_id = |index: u16| NodeId(FIRST_CONTROLLER_ID + u32::from(index));
-        let quorum: Vec<_> = (0..plan.controllers)
-            .map(|index| format!("{}@{}", controller_id(index), plan.ports.controller(index).cluster))
-            .collect();
-        let quorum = quorum.join(",");
+        let quorum = quorum(&plan, (0..plan.controllers).map(controller_id));
         let controllers = (0..plan.controllers)
             .map(|index| Node::new(&plan, controller_id(index), plan.ports.controller(index), &quorum));
-        let brokers = (0..plan.brokers)
-            .map(|index| Node::new(&plan, NodeId(u32::from(index) + 1), plan.ports.broker(index), &quorum));
+        let brokers =
+            (0..plan.brokers).map(|index| Node::new(&plan, broker_id(index), plan.ports.broker(index), &quorum));
         let nodes = controllers.chain(brokers).collect();
-        Ok(Self { nodes, _ports: plan.ports })
+        Ok(Self { nodes, plan })
     }
 
-    /// The controllers, then the brokers.
+    /// Lays out one more node, with the next id of its role, and does not start it. Its `--controllers` names those
+    /// that have not been removed, and itself if it is one.
+    pub fn add(&mut self, role: Role) -> Result<&mut Node> {
+        let plan = &mut self.plan;
+        let count = if role == Role::Broker { &mut plan.brokers } else { &mut plan.controllers };
+        let index = *count;
+        ensure!(index < MAX_BROKERS, "a local cluster has ports for {MAX_BROKERS} nodes of each role");
+        *count += 1;
+        let (id, addresses) = match role {
+            Role::Broker => (broker_id(index), plan.ports.broker(index)),
+            Role::Controller => (controller_id(index), plan.ports.controller(index)),
+        };
+        let controllers = self.nodes.iter().filter(|node| node.role() == Role::Controller).map(Node::id);
+        let quorum = quorum(plan, controllers.chain((role == Role::Controller).then_some(id)));
+        self.nodes.push(Node::new(plan, id, addresses, &quorum));
+        self.node(id)
+    }
+
+    /// Kills a node if it runs, and forgets it. Its files stay, and its id and ports go to no other.
+    pub fn remove(&mut self, id: NodeId) {
+        self.nodes.retain(|node| node.id() != id);
+    }
+
+    /// The controllers, then the brokers, then the nodes that were added.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
@@ -123,4 +143,18 @@ impl Cluster {
         }
         outcome
     }
+}
+
+fn broker_id(index: u16) -> NodeId {
+    NodeId(u32::from(index) + 1)
+}
+
+fn controller_id(index: u16) -> NodeId {
+    NodeId(FIRST_CONTROLLER_ID + u32::from(index))
+}
+
+/// The value of `--controllers`.
+fn quorum(plan: &Plan, controllers: impl Iterator<Item = NodeId>) -> String {
+    let entry = |id: NodeId| format!("{id}@{}", plan.ports.controller((id.0 - FIRST_CONTROLLER_ID) as u16).cluster);
+    controllers.map(entry).collect::<Vec<_>>().join(",")
 }

@@ -101,6 +101,11 @@ impl Node {
         }
     }
 
+    /// Gives the node more arguments, from its next start on.
+    pub fn add_arguments(&mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.arguments.extend(arguments.into_iter().map(Into::into));
+    }
+
     pub fn id(&self) -> NodeId {
         self.id
     }
@@ -115,6 +120,10 @@ impl Node {
 
     pub fn kafka_address(&self) -> Option<SocketAddr> {
         self.addresses.kafka
+    }
+
+    pub fn cluster_address(&self) -> SocketAddr {
+        self.addresses.cluster
     }
 
     pub fn http_address(&self) -> SocketAddr {
