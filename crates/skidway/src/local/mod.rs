@@ -58,7 +58,7 @@ impl Cluster {
     }
 
     /// Lays out one more node, with the next id of its role, and does not start it. Its `--controllers` names those
-    /// that have not been removed, and itself if it is one.
+    /// that have not been removed, and never itself.
     pub fn add(&mut self, role: Role) -> Result<&mut Node> {
         let plan = &mut self.plan;
         let count = if role == Role::Broker { &mut plan.brokers } else { &mut plan.controllers };
@@ -70,7 +70,7 @@ impl Cluster {
             Role::Controller => (controller_id(index), plan.ports.controller(index)),
         };
         let controllers = self.nodes.iter().filter(|node| node.role() == Role::Controller).map(Node::id);
-        let quorum = quorum(plan, controllers.chain((role == Role::Controller).then_some(id)));
+        let quorum = quorum(plan, controllers);
         self.nodes.push(Node::new(plan, id, addresses, &quorum));
         self.node(id)
     }
