@@ -115,7 +115,7 @@ step "Python: stubs, ruff and mypy"
 need_python examples examples/python/requirements.txt
 PATH=${python%/*}:$PATH examples/python/generate.sh
 lint_python examples/python
-(cd examples/python && "$python" -m mypy --strict --follow-imports silent --cache-dir "$scratch/mypy" ./*.py)
+lint_types examples/python
 
 step "Go: stubs, gofmt and go vet"
 need_go

@@ -20,28 +20,15 @@ readonly SUITE=tests/kafka BUILT=$PWD/target/tools/kafka
 part=${1:-all}
 [[ $part == all || $part == lint || -f $SUITE/test_$part.py ]] || fail "there is no part '$part': see the top of $0"
 
-build_java() {
-    if ! cmp -s $SUITE/java/pom.xml "$BUILT/jars/pom.xml"; then
-        rm -rf "$BUILT/jars"
-        MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --quiet --batch-mode --file $SUITE/java/pom.xml \
-            org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies -DoutputDirectory="$BUILT/jars"
-        cp $SUITE/java/pom.xml "$BUILT/jars"
-    fi
-    # The manifests of some jars name others that are not there, which is all that the lint `path` would find.
-    javac -J-XX:TieredStopAtLevel=1 --release 17 -proc:none -Xlint:all,-path -Werror \
-        -classpath "$BUILT/jars/*" -d "$BUILT/classes" $SUITE/java/*.java
-}
-
 step "Installing the clients and Apache Kafka"
-need_debian javac default-jdk-headless
-need_debian mvn maven
+need_java
 need_debian kcat kcat
 need_conda grpcurl
 need_go
 # Optimizing the client would take longer than all that it does here.
 export GOFLAGS="'-gcflags=github.com/...=-N -l -dwarf=false' ${GOFLAGS:-}"
 mkdir -p "$BUILT"
-build_java &
+build_java $SUITE/java "$BUILT/classes" &
 java_build=$!
 go -C $SUITE/go build -buildvcs=false -o "$BUILT/franz-go" . &
 go_build=$!

@@ -1,7 +1,7 @@
 //! The guaranteed window: records stay until `retention.min.ms`, and their bytes go after `retention.max.ms`.
 //!
 //! A busy machine can make anything late, but nothing early. So these tests hold the early side to the millisecond, and
-//! of the late side prove that nothing needs a further nudge. `tests/retention-timing.sh` measures the lateness.
+//! of the late side prove that nothing needs a further nudge. `benchmarks/retention.sh` measures the lateness.
 
 use serde_json::json;
 use skidway_proto::v1;

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Python and Go for the suites that run programs in them. Source it after suite.sh.
+# Python, Go and Java for the suites that run programs in them. Source it after suite.sh.
 
 readonly PYTHON_LINTERS=(ruff==0.17.8 mypy==2.5.0)
+readonly KAFKA_JARS=$PWD/target/tools/kafka/jars
 export PYTHONDONTWRITEBYTECODE=1
 
 # need_python NAME REQUIREMENTS_FILE: sets $python to that of an environment in target/tools/NAME, which has those
@@ -26,6 +27,11 @@ lint_python() {
     )
 }
 
+# lint_types DIR: for Python that has type annotations throughout.
+lint_types() {
+    (cd "$1" && "$python" -m mypy --strict --follow-imports silent --cache-dir "${scratch:?}/mypy" ./*.py)
+}
+
 need_go() {
     need_conda go
     # Use the toolchain that is here, or fail.
@@ -36,4 +42,26 @@ need_go() {
 lint_go() {
     expect "the list of Go files that are not formatted" "$("$(go env GOROOT)/bin/gofmt" -l "$1")" ""
     go -C "$1" vet ./...
+}
+
+need_java() {
+    need_debian javac default-jdk-headless
+    need_debian mvn maven
+}
+
+# build_java SOURCE_DIR CLASS_DIR: fetches Apache Kafka into $KAFKA_JARS, and compiles against it what has changed.
+build_java() {
+    local pom=tests/kafka/java/pom.xml wanted
+    if ! cmp -s $pom "$KAFKA_JARS/pom.xml"; then
+        rm -rf "$KAFKA_JARS"
+        MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --quiet --batch-mode --file $pom \
+            org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies -DoutputDirectory="$KAFKA_JARS"
+        cp $pom "$KAFKA_JARS"
+    fi
+    wanted=$(cat $pom "$1"/*.java | cksum)
+    [[ $(cat "$2/compiled" 2>/dev/null) == "$wanted" ]] && return
+    # The manifests of some jars name others that are not there, which is all that the lint `path` would find.
+    javac -J-XX:TieredStopAtLevel=1 --release 17 -proc:none -Xlint:all,-path -Werror \
+        -classpath "$KAFKA_JARS/*" -d "$2" "$1"/*.java
+    echo "$wanted" >"$2/compiled"
 }

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only fetches jars: Kafka's client, its tools, and its broker. tests/kafka.sh calls javac itself. -->
+<!-- Only fetches jars: Kafka's client, its tools, and its broker. The scripts call javac themselves. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>skidway</groupId>

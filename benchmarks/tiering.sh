@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures a cold sequential read against a direct download of the same objects, and the brokers' memory meanwhile:
-#   tests/tiering-benchmark.sh [MEGABYTES]
+#   benchmarks/tiering.sh [MEGABYTES]
 #
 # It stores 2,000 MB unless told otherwise in SeaweedFS on loopback. It runs the binary in SKIDWAY_BIN, or else a fresh
 # release build, with its data under TMPDIR. Linux only. Run nothing beside it.
