@@ -21,6 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .codec_path("crate::codec::Codec")
         .bytes(".")
         .btree_map(".")
+        // They hold a password, and have a `Debug` that leaves it out.
+        .skip_debug([".skidway.v1.CreateUserRequest", ".skidway.v1.AlterUserRequest"])
         .compile_fds(protox::compile(all, [ROOT])?)?;
     Ok(())
 }

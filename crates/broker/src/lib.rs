@@ -6,10 +6,12 @@
 //! - `control` keeps the session with the active controller, and applies the metadata that arrives;
 //! - `replication` runs one stream for each pair of brokers;
 //! - `requests` writes and reads, here or at the leader, and `api` puts gRPC in front of that;
+//! - `access` checks every request of a client against its login's permissions;
 //! - `operations` offers the same to the Kafka listener;
 //! - `groups` coordinates consumer groups, and `tiering` moves records to the object store and reads them back;
 //! - `upkeep` ticks, watches free space, scrubs, rewrites segments, and deletes what it is ordered to.
 
+mod access;
 mod api;
 mod clock;
 mod control;
@@ -31,11 +33,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
+use skidway_access::Gate;
 use skidway_model::settings::NodeSettings;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 use skidway_storage::DataDir;
 use tonic::service::RoutesBuilder;
 
+pub use crate::access::Entry;
 use crate::node::Node;
 
 pub struct BrokerConfig {
@@ -63,8 +67,19 @@ impl Broker {
 
     /// Adds the public services.
     pub fn add_client_routes(&self, routes: &mut RoutesBuilder) {
-        routes.add_service(api::record_service(&self.0)).add_service(api::admin_service(&self.0));
-        groups::add_client_routes(&self.0, routes);
+        routes.add_service(self.behind_login(api::record_service(&self.0)));
+        routes.add_service(self.behind_login(api::admin_service(&self.0)));
+        routes.add_service(self.behind_login(groups::group_service(&self.0)));
+    }
+
+    /// A service for the client listener that needs a login while logins are on.
+    pub fn behind_login<S>(&self, service: S) -> Entry<S> {
+        Entry::new(&self.0, service)
+    }
+
+    /// The same logins and permissions, for the HTTP listener.
+    pub fn gate(&self) -> &Gate {
+        &self.0.gate
     }
 
     /// Adds the services for other brokers.

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
+use skidway_access::Gate;
 use skidway_model::metadata::Metadata;
 use skidway_model::{BrokerEpoch, ClusterId, Error, ErrorCode, MetadataVersion, NodeId, PartitionId, Result};
 use skidway_proto::cluster::Sender;
@@ -39,6 +40,7 @@ pub struct Node {
     pub membership: OnceLock<Membership>,
     /// The metadata that the replicas have been told. Its version is 0 until there is any.
     pub applied: watch::Sender<Arc<Metadata>>,
+    pub gate: Gate,
     pub partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
     /// The logs found at start that the metadata has not claimed. They are kept until an order says otherwise (R17).
     pub unclaimed: Mutex<StoredLogs>,
@@ -59,11 +61,13 @@ pub struct Node {
 
 impl Node {
     pub fn new(config: BrokerConfig, wiring: Wiring, unclaimed: StoredLogs) -> Self {
+        let applied = watch::Sender::default();
         Self {
             id: config.data_dir.node(),
+            gate: Gate::new(applied.subscribe(), config.settings.logins_required),
             config,
             membership: OnceLock::new(),
-            applied: watch::Sender::default(),
+            applied,
             partitions: RwLock::default(),
             unclaimed: Mutex::new(unclaimed),
             wiring: Arc::new(wiring),

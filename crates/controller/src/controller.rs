@@ -4,19 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
+use skidway_model::metadata::{AccessEdit, Metadata};
 use skidway_model::settings::NodeSettings;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 use skidway_proto::cluster::control_service_server::ControlServiceServer;
 use skidway_proto::transport::MAX_MESSAGE_BYTES;
 use skidway_quorum::{Quorum, QuorumConfig, Role};
 use skidway_storage::DataDir;
+use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 use tonic::service::RoutesBuilder;
 
 use crate::inbox::Inbox;
 use crate::node::Node;
 use crate::service::Service;
-use crate::{configuration, driver};
+use crate::{configuration, driver, securing};
 
 #[derive(Clone, Debug)]
 pub struct ControllerConfig {
@@ -53,6 +55,15 @@ impl Controller {
         let server = ControlServiceServer::new(Service(self.node.clone()));
         routes.add_service(server.max_decoding_message_size(MAX_MESSAGE_BYTES));
         self.node.quorum.add_routes(routes);
+    }
+
+    pub fn metadata(&self) -> watch::Receiver<Arc<Metadata>> {
+        self.node.quorum.metadata()
+    }
+
+    /// Makes a change to the users on the authority of this host's operator, whichever controller is active.
+    pub async fn secure(&self, edit: AccessEdit) -> Result<()> {
+        securing::request(&self.node, edit).await
     }
 
     /// Adds the metrics under their full names.

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use skidway_model::PartitionId;
-use skidway_model::metadata::{AuditEdit, BrokerState, Change, Metadata, OrderKind, PartitionState, Record};
+use skidway_model::metadata::{
+    AuditEdit, AuditEntry, BrokerState, Change, Event, Metadata, OrderKind, PartitionState, Record,
+};
 use tracing::{debug, info, warn};
 
 #[derive(Default)]
@@ -75,6 +77,11 @@ fn describe(before: &Metadata, record: &Record) {
         Record::TopicDeleted { topic } => info!(topic = name(topic), "deleted a topic"),
         Record::Configured(settings) => info!(?settings, "the controllers agree on a new configuration"),
         Record::Overrides(settings) => info!(?settings, "the cluster's settings changed"),
+        Record::LoginsRequired(true) => info!("logins are on"),
+        Record::LoginsRequired(false) => warn!("logins are off: anybody who reaches a broker may do anything"),
+        Record::Audit(AuditEdit::Entry(AuditEntry { event: Event::UserChanged { user, action, .. }, .. })) => {
+            info!(user, ?action, "a user changed");
+        }
         Record::Order(order) => {
             if let OrderKind::Trim { before } = order.kind {
                 info!(topic = name(&order.partition.topic), partition = order.partition.index, %before, "ordered a trim");

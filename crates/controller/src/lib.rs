@@ -13,6 +13,7 @@ mod journal;
 mod metrics;
 mod node;
 mod probe;
+mod securing;
 mod service;
 
 pub use controller::{Controller, ControllerConfig};

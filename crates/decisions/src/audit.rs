@@ -98,6 +98,9 @@ fn weight(entry: &AuditEntry) -> usize {
         Event::Erasure(receipts) => {
             receipts.partitions().iter().map(|partition| (1 + partition.receipts.len()) * ITEM_BYTES).sum()
         }
+        Event::UserChanged { user, permissions, .. } => {
+            user.len() + permissions.iter().map(|permission| ITEM_BYTES + permission.name.len()).sum::<usize>()
+        }
         _ => 0,
     };
     ENTRY_BYTES + actor + topic + items

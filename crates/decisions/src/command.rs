@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use skidway_model::metadata::{Actor, SettingChange};
+use skidway_model::metadata::{AccessEdit, Actor, Permission, Secret, SettingChange};
 use skidway_model::settings::Described;
 use skidway_model::{LeaderEpoch, NodeId, Offset, OrderId, PartitionId, Result, TopicId};
 
-use super::{Clearance, Draft, NewErasure, TopicDiff, apply, audit, election, erasure, orders, settings, topics};
+use super::{
+    Clearance, Draft, NewErasure, TopicDiff, access, apply, audit, election, erasure, orders, settings, topics,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -51,6 +53,8 @@ pub enum Command {
         end_offset: Offset,
     },
     AlterCluster(SettingsEdit),
+    /// The secret is fresh for each request.
+    Access(AccessEdit, Secret),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,6 +96,8 @@ pub struct Outcome {
     pub diffs: Vec<TopicDiff>,
     /// The number of an erasure.
     pub erasure: Option<u64>,
+    /// Those that were granted or revoked.
+    pub permissions: Vec<Permission>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -119,6 +125,7 @@ impl Command {
             Self::AlterTopic { edit, .. } | Self::AlterCluster(edit) => edit.dry_run,
             Self::AddPartitions { dry_run, .. } | Self::ApplyTopics { dry_run, .. } => *dry_run,
             Self::DeleteTopic { .. } | Self::Trim { .. } | Self::Erase(_) | Self::Elect { .. } => false,
+            Self::Access(..) => false,
         }
     }
 
@@ -150,6 +157,7 @@ impl Command {
             &Self::Elect { partition, leader, leader_epoch, end_offset } => {
                 election::by_command(draft, partition, leader, leader_epoch, end_offset)?;
             }
+            Self::Access(edit, fresh) => outcome.permissions = access::edit(draft, edit, fresh)?,
             Self::AlterCluster(edit) => (outcome.settings, outcome.changes) = settings::alter_cluster(draft, edit)?,
         }
         Ok(outcome)

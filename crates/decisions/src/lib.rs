@@ -9,6 +9,7 @@
 //!
 //! This crate is internal.
 
+mod access;
 mod apply;
 mod audit;
 mod command;

@@ -65,6 +65,14 @@ pub enum ErrorCode {
     GroupInUse,
     /// The member has lost the partition, or its place in the group.
     MemberFenced,
+    /// The login is missing or wrong, or has ended.
+    Unauthenticated,
+    /// The user lacks the permission.
+    PermissionDenied,
+    /// The login was not checked, because too many have failed or are waiting.
+    TooManyLogins,
+    UnknownUser,
+    UserExists,
     /// A fault in Skidway, or a code that this version does not know.
     Internal,
 }
@@ -83,6 +91,7 @@ impl ErrorCode {
                 | Self::RemoteUnavailable
                 | Self::Unavailable
                 | Self::Timeout
+                | Self::TooManyLogins
         )
     }
 }

@@ -11,13 +11,13 @@ impl From<SettingChange> for v1::SettingChange {
 }
 
 impl From<Actor> for v1::Actor {
-    fn from(Actor { name, address }: Actor) -> Self {
-        Self { name, address }
+    fn from(Actor { name, address, verified }: Actor) -> Self {
+        Self { name, address, verified }
     }
 }
 
 impl From<v1::Actor> for Actor {
-    fn from(v1::Actor { name, address }: v1::Actor) -> Self {
-        Self { name, address }
+    fn from(v1::Actor { name, address, verified }: v1::Actor) -> Self {
+        Self { name, address, verified }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! [`v1`] is Skidway's public API. The rest of this crate is internal.
 
+mod access;
 mod audit;
 mod codec;
 mod keys;

@@ -10,8 +10,8 @@ use skidway_proto::v1;
 use skidway_proto::v1::admin_service_server::{AdminService, AdminServiceServer};
 use tonic::Request;
 
-use super::caller::identify;
 use super::{Answer, audit, changes, describe, elect, erasure, health, orders, respond, retention, routes};
+use crate::access::{Door, users};
 use crate::groups;
 use crate::node::Node;
 
@@ -37,128 +37,200 @@ pub async fn administer_for(node: &Node, command: Command, actor: Option<v1::Act
     Ok(response)
 }
 
-pub struct Service(pub Arc<Node>);
+pub struct Service(pub Door);
 
 pub fn admin_service(node: &Arc<Node>) -> AdminServiceServer<Service> {
-    AdminServiceServer::new(Service(Arc::clone(node))).max_decoding_message_size(MAX_REQUEST_BYTES)
+    AdminServiceServer::new(Service(Door::new(node))).max_decoding_message_size(MAX_REQUEST_BYTES)
 }
 
 #[tonic::async_trait]
 impl AdminService for Service {
     async fn create_topic(&self, request: Request<v1::CreateTopicRequest>) -> Answer<v1::CreateTopicResponse> {
-        let (request, actor) = identify(request);
-        respond(changes::create(&self.0, request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(changes::create(node, request, caller.actor()).await)
     }
 
-    async fn list_topics(&self, _: Request<v1::ListTopicsRequest>) -> Answer<v1::ListTopicsResponse> {
-        respond(describe::topics(&self.0))
+    async fn list_topics(&self, request: Request<v1::ListTopicsRequest>) -> Answer<v1::ListTopicsResponse> {
+        let (node, _, caller) = self.0.admit(request)?;
+        respond(describe::topics(node, &caller))
     }
 
     async fn describe_topic(&self, request: Request<v1::DescribeTopicRequest>) -> Answer<v1::DescribeTopicResponse> {
-        respond(describe::topic(&self.0, &request.get_ref().name).await)
+        let (node, request, _) = self.0.admit(request)?;
+        respond(describe::topic(node, &request.name).await)
     }
 
     async fn alter_topic(&self, request: Request<v1::AlterTopicRequest>) -> Answer<v1::AlterTopicResponse> {
-        let (request, actor) = identify(request);
-        respond(changes::alter(&self.0, request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(changes::alter(node, request, caller.actor()).await)
     }
 
     async fn add_partitions(&self, request: Request<v1::AddPartitionsRequest>) -> Answer<v1::AddPartitionsResponse> {
-        let (request, actor) = identify(request);
-        respond(changes::add_partitions(&self.0, request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(changes::add_partitions(node, request, caller.actor()).await)
     }
 
     async fn delete_topic(&self, request: Request<v1::DeleteTopicRequest>) -> Answer<v1::DeleteTopicResponse> {
-        let (request, actor) = identify(request);
-        respond(orders::delete_topic(&self.0, &request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(orders::delete_topic(node, &request, caller.actor()).await)
     }
 
     async fn trim_partition(&self, request: Request<v1::TrimPartitionRequest>) -> Answer<v1::TrimPartitionResponse> {
-        let (request, actor) = identify(request);
-        respond(orders::trim(&self.0, &request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(orders::trim(node, &request, caller.actor()).await)
     }
 
     async fn apply_topics(&self, request: Request<v1::ApplyTopicsRequest>) -> Answer<v1::ApplyTopicsResponse> {
-        let (request, actor) = identify(request);
-        respond(changes::apply(&self.0, request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(changes::apply(node, request, caller.actor()).await)
     }
 
     async fn export_topics(&self, request: Request<v1::ExportTopicsRequest>) -> Answer<v1::ExportTopicsResponse> {
-        respond(changes::export(&self.0, request.get_ref()))
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(changes::export(node, &request, &caller))
     }
 
     async fn explain_retention(
         &self,
         request: Request<v1::ExplainRetentionRequest>,
     ) -> Answer<v1::ExplainRetentionResponse> {
-        respond(retention::explain(&self.0, request.get_ref()).await)
+        let (node, request, _) = self.0.admit(request)?;
+        respond(retention::explain(node, &request).await)
     }
 
     async fn report_retention(
         &self,
         request: Request<v1::ReportRetentionRequest>,
     ) -> Answer<v1::ReportRetentionResponse> {
-        respond(retention::report(&self.0, request.get_ref()).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(retention::report(node, &request, &caller).await)
     }
 
     async fn erase_key(&self, request: Request<v1::EraseKeyRequest>) -> Answer<v1::EraseKeyResponse> {
-        let (request, actor) = identify(request);
-        respond(erasure::erase(&self.0, request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(erasure::erase(node, request, caller.actor()).await)
     }
 
     async fn get_erasure(&self, request: Request<v1::GetErasureRequest>) -> Answer<v1::GetErasureResponse> {
-        respond(erasure::get(&self.0, request.get_ref()).await)
+        let (node, request, _) = self.0.admit(request)?;
+        respond(erasure::get(node, &request).await)
     }
 
     async fn list_audit(&self, request: Request<v1::ListAuditRequest>) -> Answer<v1::ListAuditResponse> {
-        respond(audit::list(&self.0, request.get_ref()))
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(audit::list(node, &request, &caller))
     }
 
     async fn elect_leader(&self, request: Request<v1::ElectLeaderRequest>) -> Answer<v1::ElectLeaderResponse> {
-        let (request, actor) = identify(request);
-        respond(elect::elect(&self.0, &request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(elect::elect(node, &request, caller.actor()).await)
     }
 
-    async fn describe_cluster(&self, _: Request<v1::DescribeClusterRequest>) -> Answer<v1::DescribeClusterResponse> {
-        respond(describe::cluster(&self.0).await)
+    async fn describe_cluster(
+        &self,
+        request: Request<v1::DescribeClusterRequest>,
+    ) -> Answer<v1::DescribeClusterResponse> {
+        let (node, ..) = self.0.admit(request)?;
+        respond(describe::cluster(node).await)
     }
 
-    async fn check_health(&self, _: Request<v1::CheckHealthRequest>) -> Answer<v1::CheckHealthResponse> {
-        respond(health::check(&self.0).await)
+    async fn check_health(&self, request: Request<v1::CheckHealthRequest>) -> Answer<v1::CheckHealthResponse> {
+        let (node, ..) = self.0.admit(request)?;
+        respond(health::check(node).await)
     }
 
     async fn get_cluster_config(
         &self,
-        _: Request<v1::GetClusterConfigRequest>,
+        request: Request<v1::GetClusterConfigRequest>,
     ) -> Answer<v1::GetClusterConfigResponse> {
-        respond(describe::cluster_config(&self.0))
+        let (node, ..) = self.0.admit(request)?;
+        respond(describe::cluster_config(node))
     }
 
     async fn alter_cluster_config(
         &self,
         request: Request<v1::AlterClusterConfigRequest>,
     ) -> Answer<v1::AlterClusterConfigResponse> {
-        let (request, actor) = identify(request);
-        respond(changes::alter_cluster(&self.0, request, actor).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(changes::alter_cluster(node, request, caller.actor()).await)
     }
 
     async fn list_groups(&self, request: Request<v1::ListGroupsRequest>) -> Answer<v1::ListGroupsResponse> {
-        respond(groups::list(&self.0, request.into_inner()).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(groups::list(node, request, &caller).await)
     }
 
     async fn describe_group(&self, request: Request<v1::DescribeGroupRequest>) -> Answer<v1::DescribeGroupResponse> {
-        respond(groups::describe(&self.0, request.into_inner()).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(groups::describe(node, request, &caller).await)
     }
 
     async fn seek_group(&self, request: Request<v1::SeekGroupRequest>) -> Answer<v1::SeekGroupResponse> {
-        respond(groups::seek(&self.0, request.into_inner()).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(groups::seek(node, request, &caller).await)
     }
 
     async fn delete_group(&self, request: Request<v1::DeleteGroupRequest>) -> Answer<v1::DeleteGroupResponse> {
-        respond(groups::delete(&self.0, request.into_inner()).await)
+        let (node, request, _) = self.0.admit(request)?;
+        respond(groups::delete(node, request).await)
+    }
+
+    async fn create_user(&self, request: Request<v1::CreateUserRequest>) -> Answer<v1::CreateUserResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(users::create(node, request, &caller).await)
+    }
+
+    async fn alter_user(&self, request: Request<v1::AlterUserRequest>) -> Answer<v1::AlterUserResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(users::alter(node, request, &caller).await)
+    }
+
+    async fn delete_user(&self, request: Request<v1::DeleteUserRequest>) -> Answer<v1::DeleteUserResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(users::delete(node, request, &caller).await)
+    }
+
+    async fn list_users(&self, request: Request<v1::ListUsersRequest>) -> Answer<v1::ListUsersResponse> {
+        let (node, ..) = self.0.admit(request)?;
+        respond(users::list(node))
+    }
+
+    async fn grant_permissions(
+        &self,
+        request: Request<v1::GrantPermissionsRequest>,
+    ) -> Answer<v1::GrantPermissionsResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(users::grant(node, request, &caller).await)
+    }
+
+    async fn revoke_permissions(
+        &self,
+        request: Request<v1::RevokePermissionsRequest>,
+    ) -> Answer<v1::RevokePermissionsResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(users::revoke(node, request, &caller).await)
+    }
+
+    async fn list_permissions(
+        &self,
+        request: Request<v1::ListPermissionsRequest>,
+    ) -> Answer<v1::ListPermissionsResponse> {
+        let (node, request, _) = self.0.admit(request)?;
+        respond(users::permissions(node, &request))
+    }
+
+    async fn who_am_i(&self, request: Request<v1::WhoAmIRequest>) -> Answer<v1::WhoAmIResponse> {
+        let (node, _, caller) = self.0.admit(request)?;
+        respond(users::who(node, &caller))
+    }
+
+    async fn set_logins(&self, request: Request<v1::SetLoginsRequest>) -> Answer<v1::SetLoginsResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(users::set_logins(node, request, &caller).await)
     }
 
     async fn get_routes(&self, request: Request<v1::GetRoutesRequest>) -> Answer<v1::GetRoutesResponse> {
-        respond(routes::routes(&self.0, request.get_ref()).await)
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(routes::routes(node, &request, &caller).await)
     }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use prost::Message;
+use skidway_access::{Action, Principal, Resource};
 use skidway_model::metadata::{AuditEntry, Event, Metadata};
 use skidway_model::{Result, Timestamp, check_topic_name};
 use skidway_proto::v1::{self, audit_entry};
@@ -16,15 +17,20 @@ const MAX_PAGE_SIZE: usize = 1000;
 /// A page ends with the entry that takes it past this. The largest erasure still fits a message then.
 const PAGE_BYTES: usize = 1 << 20;
 
-pub fn list(node: &Node, request: &v1::ListAuditRequest) -> Result<v1::ListAuditResponse> {
+pub fn list(node: &Node, request: &v1::ListAuditRequest, caller: &Principal) -> Result<v1::ListAuditResponse> {
     if !request.topic.is_empty() {
         check_topic_name(&request.topic)?;
     }
     let first = pages::number(&request.page_token)?.unwrap_or(u64::MAX);
     let size = if request.page_size == 0 { DEFAULT_PAGE_SIZE } else { MAX_PAGE_SIZE.min(request.page_size as usize) };
     let (metadata, now) = (node.metadata()?, clock::now().wall);
+    let sees_users = caller.can(Action::Admin, Resource::Cluster);
     let is_wanted = |entry: &AuditEntry| {
-        let is_skipped = request.skip_removals && matches!(entry.event, Event::Removed { .. });
+        let is_skipped = match entry.event {
+            Event::Removed { .. } => request.skip_removals,
+            Event::UserChanged { .. } => !sees_users,
+            _ => false,
+        };
         let is_about_it = entry.topic.as_ref().is_some_and(|topic| topic.name == request.topic);
         !is_skipped && (request.topic.is_empty() || is_about_it)
     };
@@ -72,6 +78,12 @@ fn to_wire(metadata: &Metadata, entry: &AuditEntry, now: Timestamp) -> v1::Audit
         Event::LeaderForced { partition, leader, end_offset } => {
             Wire::LeaderForced(v1::LeaderForced { partition, leader: leader.0, end_offset: end_offset.0 })
         }
+        Event::UserChanged { ref user, action, ref permissions } => Wire::UserChanged(v1::UserChanged {
+            user: user.clone(),
+            action: v1::UserAction::from(action).into(),
+            permissions: permissions.iter().cloned().map(Into::into).collect(),
+        }),
+        Event::LoginsChanged { required } => Wire::LoginsChanged(v1::LoginsChanged { required }),
         Event::Removed { partition, removal, last_time } => Wire::RecordsRemoved(v1::RecordsRemoved {
             partition,
             rule: v1::RetentionRule::from(removal.rule).into(),

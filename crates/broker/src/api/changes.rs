@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use skidway_access::Principal;
 use skidway_model::metadata::{Metadata, Topic};
 use skidway_model::settings::{REMOTE_ENABLE, SettingMap, TopicSettings, check_topic_settings};
 use skidway_model::sizing::{self, Load};
@@ -91,9 +92,10 @@ pub async fn apply(node: &Node, request: v1::ApplyTopicsRequest, actor: v1::Acto
     Ok(v1::ApplyTopicsResponse { topics: diffs })
 }
 
-pub fn export(node: &Node, request: &v1::ExportTopicsRequest) -> Result<v1::ExportTopicsResponse> {
+pub fn export(node: &Node, request: &v1::ExportTopicsRequest, caller: &Principal) -> Result<v1::ExportTopicsResponse> {
     let metadata = node.metadata()?;
-    let (topics, next_page_token) = pages::topics(&metadata, &request.topics, &request.page_token, EXPORT_PAGE_SIZE)?;
+    let (topics, next_page_token) =
+        pages::topics(&metadata, caller, &request.topics, &request.page_token, EXPORT_PAGE_SIZE)?;
     let specs = topics.into_iter().filter(|topic| topic.name != OFFSETS_TOPIC).map(|topic| v1::TopicSpec {
         name: topic.name.clone(),
         partitions: Some(topic.partitions.len() as u32),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
+use skidway_access::{Principal, Resource};
 use skidway_model::metadata::{Broker, BrokerState, Metadata, PartitionState};
 use skidway_model::settings::{describe_cluster, describe_topic};
 use skidway_model::{Error, ErrorCode, NodeId, OFFSETS_TOPIC, PartitionId, Result, TopicId};
@@ -25,9 +26,10 @@ pub const PATIENCE: Duration = Duration::from_secs(2);
 /// What each active broker said of its logs.
 pub type Survey = Vec<(NodeId, Result<DescribeLogsResponse>)>;
 
-pub fn topics(node: &Node) -> Result<v1::ListTopicsResponse> {
+pub fn topics(node: &Node, caller: &Principal) -> Result<v1::ListTopicsResponse> {
     let metadata = node.metadata()?;
-    let topics = metadata.topic_ids.values().filter_map(|id| metadata.topics.get(id)).map(|topic| v1::TopicSummary {
+    let seen = metadata.topic_ids.iter().filter(|(name, _)| caller.sees(Resource::Topic(name)));
+    let topics = seen.filter_map(|(_, id)| metadata.topics.get(id)).map(|topic| v1::TopicSummary {
         internal: topic.name == OFFSETS_TOPIC,
         name: topic.name.clone(),
         id: topic.id.to_string(),

@@ -3,7 +3,6 @@
 pub mod admin;
 pub mod answers;
 mod audit;
-mod caller;
 mod changes;
 pub mod consume;
 pub mod cursor;
@@ -33,7 +32,6 @@ use tonic::{Response, Status};
 use crate::node::Node;
 
 pub use admin::admin_service;
-pub use caller::Caller;
 pub use record::record_service;
 
 /// The longest that a request may ask to wait.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use skidway_access::{Principal, Resource};
 use skidway_model::Result;
 use skidway_model::metadata::{Metadata, Topic};
 
@@ -15,16 +16,17 @@ pub fn number<T: FromStr>(token: &str) -> Result<Option<T>> {
     (!token.is_empty()).then(|| token.parse().map_err(malformed)).transpose()
 }
 
-/// One page of the named topics, or of all if none is named, and the token of the next.
+/// One page of the named topics, or of all that the caller sees if none is named, and the token of the next.
 pub fn topics<'a>(
     metadata: &'a Metadata,
+    caller: &Principal,
     names: &[String],
     token: &str,
     size: usize,
 ) -> Result<(Vec<&'a Arc<Topic>>, String)> {
     let mut names: BTreeSet<_> = names.iter().map(String::as_str).collect();
     if names.is_empty() {
-        names.extend(metadata.topic_ids.keys().map(String::as_str));
+        names.extend(metadata.topic_ids.keys().map(String::as_str).filter(|name| caller.sees(Resource::Topic(name))));
     }
     let mut rest = names.range(token..);
     let page = rest.by_ref().take(size).map(|name| metadata.topic_named(name)).collect::<Result<_>>()?;

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::plain::{self, Share};
 use super::{find_topic, invalid, known, routes, wait_of};
+use crate::access::{Caller, Rule};
 use crate::node::Node;
 use crate::requests::{self, Batch, Pending, Reach, Target, patiently};
 
@@ -25,10 +26,16 @@ pub fn timeout_of(milliseconds: u32) -> Duration {
 }
 
 /// `patience` is how long to wait for a leader. On a stream it is zero, as the wait would hold up other partitions.
-pub async fn submit(node: &Arc<Node>, mut request: v1::ProduceRequest, patience: Duration) -> Result<Submitted> {
+pub async fn submit(
+    node: &Arc<Node>,
+    mut request: v1::ProduceRequest,
+    caller: &Caller,
+    patience: Duration,
+) -> Result<Submitted> {
+    request.check(caller)?;
     let acks = known("acks", request.acks)?;
     let (reach, timeout) = (Reach::of(request.leader_only), timeout_of(request.timeout_ms));
-    let metadata = metadata_for(node, &request).await?;
+    let metadata = metadata_for(node, &request, caller).await?;
     let topic = Arc::clone(find_topic(&metadata, &request.topic, &request.topic_id)?);
     if let Some(index) = request.partition {
         topic.partition(index)?;
@@ -54,9 +61,9 @@ pub async fn submit(node: &Arc<Node>, mut request: v1::ProduceRequest, patience:
     Ok(Submitted(submitted))
 }
 
-async fn metadata_for(node: &Node, request: &v1::ProduceRequest) -> Result<Arc<Metadata>> {
+async fn metadata_for(node: &Node, request: &v1::ProduceRequest, caller: &Caller) -> Result<Arc<Metadata>> {
     if request.topic_id.is_empty() {
-        routes::create_if_missing(node, &request.topic).await?;
+        routes::create_if_missing(node, &request.topic, caller).await?;
     }
     node.metadata()
 }

@@ -15,16 +15,17 @@ use tonic::{Request, Response, Streaming};
 use super::answers::{self, Answers};
 use super::cursor::{self, Cursor};
 use super::{Answer, ELECTION_PATIENCE, consume, find_topic, known, produce, respond, wait_of};
+use crate::access::{self, Door, Rule};
 use crate::node::Node;
 use crate::requests::{self, Reach, Target, patiently};
 
 /// How many partitions one `ListOffsets` asks about at a time.
 const CONCURRENT_LOOKUPS: usize = 64;
 
-pub struct Service(Arc<Node>);
+pub struct Service(Door);
 
 pub fn record_service(node: &Arc<Node>) -> RecordServiceServer<Service> {
-    RecordServiceServer::new(Service(Arc::clone(node))).max_decoding_message_size(transport::MAX_REQUEST_BYTES)
+    RecordServiceServer::new(Service(Door::new(node))).max_decoding_message_size(transport::MAX_REQUEST_BYTES)
 }
 
 #[tonic::async_trait]
@@ -33,19 +34,22 @@ impl RecordService for Service {
     type ConsumeStream = Answers<v1::ConsumeResponse>;
 
     async fn produce(&self, request: Request<v1::ProduceRequest>) -> Answer<v1::ProduceResponse> {
-        let submitted = produce::submit(&self.0, request.into_inner(), ELECTION_PATIENCE).await;
-        respond(async { submitted?.response(&self.0).await }.await)
+        let (node, request, caller) = self.0.admit(request)?;
+        let submitted = produce::submit(node, request, &caller, ELECTION_PATIENCE).await;
+        respond(async { submitted?.response(node).await }.await)
     }
 
     async fn produce_stream(
         &self,
         request: Request<Streaming<v1::ProduceStreamRequest>>,
     ) -> Answer<Self::ProduceStreamStream> {
-        let node = Arc::clone(&self.0);
+        let (node, requests, caller) = self.0.admit(request)?;
+        let caller = Arc::new(caller);
+        let shared = (Arc::clone(node), Arc::clone(&caller));
         let take = move |v1::ProduceStreamRequest { id, request }| {
-            let node = Arc::clone(&node);
+            let (node, caller) = shared.clone();
             async move {
-                let submitted = produce::submit(&node, request.unwrap_or_default(), Duration::ZERO).await;
+                let submitted = produce::submit(&node, request.unwrap_or_default(), &caller, Duration::ZERO).await;
                 async move {
                     let result = match async { submitted?.response(&node).await }.await {
                         Ok(response) => produce_stream_response::Result::Response(response),
@@ -56,29 +60,40 @@ impl RecordService for Service {
             }
         };
         let records = |write: &v1::ProduceStreamRequest| write.request.as_ref().map_or(0, |write| write.records.len());
-        Ok(Response::new(answers::pipeline(&self.0, request.into_inner(), records, take)))
+        // A stream carries writes to any topics, so the loss of one right only has the writes to that topic refused.
+        let ended = async move { caller.until_refused(|| caller.check_login()).await.with_unknown_outcome() };
+        Ok(Response::new(access::until(answers::pipeline(node, requests, records, take), ended)))
     }
 
     async fn fetch(&self, request: Request<v1::FetchRequest>) -> Answer<v1::FetchResponse> {
-        respond(fetch(&self.0, request.into_inner()).await.map(|set| v1::FetchResponse { record_set: Some(set) }))
+        let (node, request, caller) = self.0.admit(request)?;
+        let set = tokio::select! {
+            biased;
+            refusal = caller.until_refused(|| request.check(&caller)) => Err(refusal),
+            set = fetch(node, &request) => set,
+        };
+        respond(set.map(|set| v1::FetchResponse { record_set: Some(set) }))
     }
 
     async fn consume(&self, request: Request<v1::ConsumeRequest>) -> Answer<Self::ConsumeStream> {
-        respond(consume::open(&self.0, request.get_ref()))
+        let (node, request, caller) = self.0.admit(request)?;
+        let events = consume::open(node, &request);
+        let refusal = async move { caller.until_refused(|| request.check(&caller)).await };
+        respond(events.map(|events| access::until(events, refusal)))
     }
 
     async fn list_offsets(&self, request: Request<v1::ListOffsetsRequest>) -> Answer<v1::ListOffsetsResponse> {
-        respond(list_offsets(&self.0, request.get_ref()).await)
+        let (node, request, _) = self.0.admit(request)?;
+        respond(list_offsets(node, &request).await)
     }
 
-    async fn init_producer(&self, _: Request<v1::InitProducerRequest>) -> Answer<v1::InitProducerResponse> {
-        respond(
-            self.0.issue_producer_id().map(|producer_id| v1::InitProducerResponse { producer_id, producer_epoch: 0 }),
-        )
+    async fn init_producer(&self, request: Request<v1::InitProducerRequest>) -> Answer<v1::InitProducerResponse> {
+        let (node, ..) = self.0.admit(request)?;
+        respond(node.issue_producer_id().map(|producer_id| v1::InitProducerResponse { producer_id, producer_epoch: 0 }))
     }
 }
 
-async fn fetch(node: &Node, request: v1::FetchRequest) -> Result<v1::RecordSet> {
+async fn fetch(node: &Node, request: &v1::FetchRequest) -> Result<v1::RecordSet> {
     let deadline = Instant::now() + wait_of(request.max_wait_ms);
     let (id, _) = find_topic(&*node.metadata()?, &request.topic, &request.topic_id)?.partition(request.partition)?;
     let target = Target { id, seen_epoch: LeaderEpoch(request.leader_epoch), reach: Reach::of(request.leader_only) };

@@ -2,31 +2,37 @@
 
 use std::collections::BTreeSet;
 
+use skidway_access::{Action, Resource};
 use skidway_model::{Result, check_topic_name};
 use skidway_proto::cluster::administer_request::Command;
 use skidway_proto::v1;
 
-use super::admin::administer;
+use super::admin::administer_for;
+use crate::access::Caller;
 use crate::node::Node;
 
-pub async fn create_if_missing(node: &Node, name: &str) -> Result<()> {
+/// For a caller who may not create the topic, it stays missing.
+pub async fn create_if_missing(node: &Node, name: &str, caller: &Caller) -> Result<()> {
     let metadata = node.metadata()?;
-    if metadata.topic_ids.contains_key(name) || !metadata.cluster_settings().auto_create_topics {
+    if metadata.topic_ids.contains_key(name)
+        || !metadata.cluster_settings().auto_create_topics
+        || !caller.can(Action::Admin, Resource::Topic(name))
+    {
         return Ok(());
     }
     check_topic_name(name)?;
     let request = v1::CreateTopicRequest { name: name.to_owned(), if_not_exists: true, ..Default::default() };
-    administer(node, Command::CreateTopic(request)).await.map(drop).map_err(|mut error| {
+    administer_for(node, Command::CreateTopic(request), Some(caller.actor())).await.map(drop).map_err(|mut error| {
         // Whatever became of the topic, the records that were meant for it have not been written.
         error.outcome_unknown = false;
         error
     })
 }
 
-pub async fn routes(node: &Node, request: &v1::GetRoutesRequest) -> Result<v1::GetRoutesResponse> {
+pub async fn routes(node: &Node, request: &v1::GetRoutesRequest, caller: &Caller) -> Result<v1::GetRoutesResponse> {
     let names: BTreeSet<_> = request.topics.iter().collect();
     for name in names.iter().filter(|_| request.for_writing) {
-        create_if_missing(node, name).await?;
+        create_if_missing(node, name, caller).await?;
     }
     let metadata = node.metadata()?;
     let topic_route = |name: &String| {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use skidway_access::{Principal, Resource};
 use skidway_group::{GroupOffset, GroupView, MemberView, Position, Protocol, unknown_group};
 use skidway_model::{Error, ErrorCode, Offset, PartitionId, Result, Timestamp};
 use skidway_proto::v1;
@@ -17,15 +18,20 @@ use crate::requests::{self, patiently};
 
 const LOOKUPS_AT_ONCE: usize = 32;
 
-pub async fn list(node: &Arc<Node>, _: v1::ListGroupsRequest) -> Result<v1::ListGroupsResponse> {
-    let groups = consult::views(node).await?;
+pub async fn list(node: &Arc<Node>, _: v1::ListGroupsRequest, caller: &Principal) -> Result<v1::ListGroupsResponse> {
+    let groups = consult::views(node).await?.into_iter().filter(|group| caller.sees(Resource::Group(&group.name)));
+    let groups: Vec<_> = groups.map(|group| as_seen(group, caller)).collect();
     let places = lag::measure(node, &groups).await?;
     let groups = groups.iter().zip(&places).map(|(group, places)| summarize(group, places)).collect();
     Ok(v1::ListGroupsResponse { groups })
 }
 
-pub async fn describe(node: &Arc<Node>, request: v1::DescribeGroupRequest) -> Result<v1::DescribeGroupResponse> {
-    let group = consult::view(node, &request.name).await?.ok_or_else(|| unknown_group(&request.name))?;
+pub async fn describe(
+    node: &Arc<Node>,
+    request: v1::DescribeGroupRequest,
+    caller: &Principal,
+) -> Result<v1::DescribeGroupResponse> {
+    let group = as_seen(consult::view(node, &request.name).await?.ok_or_else(|| unknown_group(&request.name))?, caller);
     let coordinator = local::coordinator(node, &request.name).await?.0;
     let places = lag::measure(node, std::slice::from_ref(&group)).await?.concat();
     Ok(v1::DescribeGroupResponse {
@@ -36,10 +42,14 @@ pub async fn describe(node: &Arc<Node>, request: v1::DescribeGroupRequest) -> Re
     })
 }
 
-pub async fn seek(node: &Arc<Node>, request: v1::SeekGroupRequest) -> Result<v1::SeekGroupResponse> {
+pub async fn seek(
+    node: &Arc<Node>,
+    request: v1::SeekGroupRequest,
+    caller: &Principal,
+) -> Result<v1::SeekGroupResponse> {
     let name = &request.name;
     let to = request.to.ok_or_else(|| invalid("say where the group is to go: `edge`, `offset` or `timestamp`"))?;
-    let group = consult::view(node, name).await?;
+    let group = consult::view(node, name).await?.map(|group| as_seen(group, caller));
     // The coordinator checks this again, but a dry run does not get there.
     if group.as_ref().is_some_and(|group| !group.members.is_empty()) {
         let message = format!("group {name:?} has members; stop them first, and see `skidway group describe`");
@@ -72,6 +82,15 @@ pub async fn seek(node: &Arc<Node>, request: v1::SeekGroupRequest) -> Result<v1:
 
 pub async fn delete(node: &Arc<Node>, request: v1::DeleteGroupRequest) -> Result<v1::DeleteGroupResponse> {
     consult::forget(node, &request.name).await.map(|()| v1::DeleteGroupResponse {})
+}
+
+/// Without the topics that the caller does not see.
+fn as_seen(mut group: GroupView, caller: &Principal) -> GroupView {
+    let sees = |topic: &String| caller.sees(Resource::Topic(topic));
+    group.topics.retain(sees);
+    group.offsets.retain(|offset| sees(&offset.topic));
+    group.members.iter_mut().for_each(|member| member.partitions.retain(|(topic, _)| sees(topic)));
+    group
 }
 
 fn keyed(offset: &GroupOffset) -> ((String, u32), u64) {

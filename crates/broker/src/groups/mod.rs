@@ -28,6 +28,7 @@ use tonic::service::RoutesBuilder;
 pub use admin::{delete, describe, list, seek};
 pub use local::{classic, commit, committed, coordinator, delete_offsets, describe_here, list_here};
 pub use metrics::register_metrics;
+pub use service::group_service;
 pub use warnings::retention_warnings;
 
 use crate::node::Node;
@@ -48,8 +49,4 @@ pub fn start(node: &Arc<Node>) {
 
 pub fn add_cluster_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {
     routes.add_service(relay::service(node));
-}
-
-pub fn add_client_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {
-    routes.add_service(service::service(node));
 }

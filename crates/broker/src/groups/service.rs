@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use skidway_access::Resource;
 use skidway_group::GroupOffset;
 use skidway_model::{LeaderEpoch, Offset, Result};
 use skidway_proto::v1;
@@ -10,16 +11,17 @@ use skidway_proto::v1::group_service_server::{GroupService, GroupServiceServer};
 use tonic::{Request, Streaming};
 
 use super::{consult, member};
+use crate::access::Door;
 use crate::api::answers::Answers;
 use crate::api::{Answer, invalid, respond};
 use crate::node::Node;
 
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 
-pub struct Service(Arc<Node>);
+pub struct Service(Door);
 
-pub fn service(node: &Arc<Node>) -> GroupServiceServer<Service> {
-    GroupServiceServer::new(Service(Arc::clone(node))).max_decoding_message_size(MAX_REQUEST_BYTES)
+pub fn group_service(node: &Arc<Node>) -> GroupServiceServer<Service> {
+    GroupServiceServer::new(Service(Door::new(node))).max_decoding_message_size(MAX_REQUEST_BYTES)
 }
 
 /// A missing offset must not be taken for 0, which would have the group read everything again.
@@ -47,15 +49,15 @@ impl GroupService for Service {
     type SubscribeStream = Answers<v1::SubscribeResponse>;
 
     async fn subscribe(&self, request: Request<Streaming<v1::SubscribeRequest>>) -> Answer<Self::SubscribeStream> {
-        let address = request.remote_addr().map(|address| address.to_string()).unwrap_or_default();
-        respond(member::open(&self.0, request.into_inner(), address))
+        let (node, requests, caller) = self.0.admit(request)?;
+        respond(member::open(node, requests, caller))
     }
 
     async fn commit_offsets(&self, request: Request<v1::CommitOffsetsRequest>) -> Answer<v1::CommitOffsetsResponse> {
-        let v1::CommitOffsetsRequest { group, offsets } = request.into_inner();
+        let (node, v1::CommitOffsetsRequest { group, offsets }, _) = self.0.admit(request)?;
         let commit = async {
             let offsets = offsets.into_iter().map(parse_offset).collect::<Result<_>>()?;
-            consult::store(&self.0, &group, offsets).await
+            consult::store(node, &group, offsets).await
         };
         respond(commit.await.map(|()| v1::CommitOffsetsResponse {}))
     }
@@ -64,10 +66,11 @@ impl GroupService for Service {
         &self,
         request: Request<v1::GetCommittedOffsetsRequest>,
     ) -> Answer<v1::GetCommittedOffsetsResponse> {
-        let v1::GetCommittedOffsetsRequest { group, topics } = request.into_inner();
+        let (node, v1::GetCommittedOffsetsRequest { group, topics }, caller) = self.0.admit(request)?;
         let topics = BTreeSet::from_iter(topics);
-        respond(consult::view(&self.0, &group).await.map(|view| {
+        respond(consult::view(node, &group).await.map(|view| {
             let all = view.into_iter().flat_map(|view| view.offsets);
+            let all = all.filter(|offset| caller.sees(Resource::Topic(&offset.topic)));
             let wanted = all.filter(|offset| topics.is_empty() || topics.contains(&offset.topic));
             v1::GetCommittedOffsetsResponse { offsets: wanted.map(show_offset).collect() }
         }))

@@ -1,16 +1,16 @@
-//! Changes to topics and settings, made by calling `AdminService` within the process.
+//! Changes to topics and settings, made by calling `AdminService` within the process, under its rules.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use skidway_model::{PartitionId, Result};
 use skidway_proto::v1::admin_service_server::AdminService;
 use skidway_proto::{from_status, v1};
 use tonic::{Request, Response};
 
-use super::Operations;
+use super::{Action, Operations, Resource};
+use crate::access::{Caller, Door};
+use crate::api::Answer;
 use crate::api::admin::Service;
-use crate::api::{Answer, Caller};
 use crate::node::unblock;
 
 /// Makes changes in one caller's name.
@@ -29,18 +29,20 @@ pub struct LogDirectory {
 }
 
 impl Operations {
-    /// The name and the address go into the audit log.
+    /// The address goes into the audit log, and so does the name if the caller has not logged in.
     pub fn admin(&self, name: String, address: String) -> Admin {
-        Admin { service: Service(Arc::clone(&self.0)), caller: Caller { name, address } }
+        let caller = Caller { principal: self.1.clone(), claimed_name: name, address };
+        Admin { service: Service(Door::new(&self.0)), caller }
     }
 
-    pub async fn log_directory(&self) -> LogDirectory {
-        let (disk, path) = (Arc::clone(&self.0.wiring.disk), self.0.config.data_dir.path().to_owned());
+    pub async fn log_directory(&self) -> Result<LogDirectory> {
+        self.may(Action::Describe, Resource::Cluster)?;
+        let (disk, path) = (self.0.wiring.disk.clone(), self.0.config.data_dir.path().to_owned());
         let (space, path) = unblock(move || (disk.space(&path), std::path::absolute(&path).unwrap_or(path))).await;
         let partitions = self.0.all_partitions();
         let logs = partitions.iter().filter_map(|held| held.view(|replica| (held.id, replica.log().size_bytes())));
         let space = space.ok().map(|space| (space.total_bytes, space.available_bytes));
-        LogDirectory { path, space, logs: logs.collect() }
+        Ok(LogDirectory { path, space, logs: logs.collect() })
     }
 }
 
@@ -76,7 +78,7 @@ impl Admin {
         unwrapped(self.service.delete_group(self.signed(request)).await)
     }
 
-    /// Creates a topic that is missing, if `auto.create.topics.enable` is set.
+    /// Creates a topic that is missing, if `auto.create.topics.enable` is set and the caller may.
     pub async fn create_on_first_use(&self, topic: &str) -> Result<()> {
         let request = v1::GetRoutesRequest { topics: vec![topic.to_owned()], for_writing: true };
         unwrapped(self.service.get_routes(self.signed(request)).await).map(drop)

@@ -2,13 +2,18 @@
 //!
 //! These are the calls that the gRPC services make, so every rule is kept in one place. Writes and reads are not
 //! forwarded: a partition that is led elsewhere gives `NotLeader`, and so does a group that is coordinated elsewhere.
+//!
+//! Each call is checked against the login that the [`Operations`] acts for, and listings are filtered by it.
 
 mod admin;
 mod groups;
+mod logins;
 mod records;
 
 use std::sync::Arc;
 
+use skidway_access::Principal;
+pub use skidway_access::{Action, Exchange, Login, Mechanism, Resource};
 use skidway_model::metadata::Metadata;
 use skidway_model::{NodeId, Result};
 
@@ -18,11 +23,12 @@ use crate::Broker;
 use crate::node::Node;
 
 #[derive(Clone)]
-pub struct Operations(Arc<Node>);
+pub struct Operations(Arc<Node>, Principal);
 
 impl Broker {
+    /// For a caller who has not logged in, and so is refused everything while logins are on.
     pub fn operations(&self) -> Operations {
-        Operations(Arc::clone(&self.0))
+        Operations(Arc::clone(&self.0), self.0.gate.principal(None))
     }
 }
 
@@ -32,11 +38,14 @@ impl Operations {
     }
 
     /// Fails until the broker has joined its cluster, and once it has stopped.
+    ///
+    /// Nothing is left out of it, so whoever answers from it asks [`Self::may`] or [`Self::sees`] first.
     pub fn metadata(&self) -> Result<Arc<Metadata>> {
         self.0.metadata()
     }
 
     pub fn issue_producer_id(&self) -> Result<i64> {
+        self.may(Action::Write, Resource::SomeTopic)?;
         self.0.issue_producer_id()
     }
 }

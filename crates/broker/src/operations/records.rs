@@ -7,7 +7,7 @@ use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionId, Result, 
 use skidway_proto::v1;
 use skidway_record::{BatchError, BatchHeader, NO_TIMESTAMP, set_max_timestamp, validate};
 
-use super::Operations;
+use super::{Action, Operations};
 use crate::api::MAX_WAIT;
 use crate::requests::{self, Batch, Pending, Reach, Target};
 
@@ -38,6 +38,7 @@ impl Operations {
         acks: v1::Acks,
         timeout: Duration,
     ) -> Result<PendingWrite> {
+        self.1.may_by_id(Action::Write, id.topic)?;
         let bytes = self.complete(bytes).await;
         let batch = Batch { target: here(id, LeaderEpoch(0)), bytes, acks, timeout: timeout.min(MAX_WAIT) };
         Ok(PendingWrite { id, pending: requests::submit(&self.0, &batch).await? })
@@ -72,22 +73,29 @@ impl Operations {
 
     /// The committed batches that are there now. The first may be larger than `max_bytes`.
     pub async fn read(&self, id: PartitionId, offset: Offset, max_bytes: usize) -> Result<v1::RecordSet> {
+        self.1.may_by_id(Action::Read, id.topic)?;
         requests::read(&self.0, here(id, LeaderEpoch(0)), Some(offset), None, max_bytes).await
     }
 
-    /// Returns when the record at `offset` is committed, the leader of `epoch` is deposed, or the broker stops.
+    /// Returns when the record at `offset` is committed, the leader of `epoch` is deposed, the caller may no longer
+    /// read, or the broker stops.
     pub async fn await_records(&self, id: PartitionId, epoch: LeaderEpoch, offset: Offset) {
-        requests::await_records(&self.0, here(id, epoch), offset, MAX_WAIT).await;
+        tokio::select! {
+            _ = requests::await_records(&self.0, here(id, epoch), offset, MAX_WAIT) => {}
+            _ = self.1.until_refused(|| self.1.may_by_id(Action::Read, id.topic)) => {}
+        }
     }
 
     /// The readable range, and the first record at or after a time.
     pub async fn offsets(&self, id: PartitionId, timestamp: Option<Timestamp>) -> Result<v1::PartitionOffsets> {
+        self.1.may_by_id(Action::Describe, id.topic)?;
         requests::offsets(&self.0, here(id, LeaderEpoch(0)), timestamp).await
     }
 
     /// The greatest leader epoch not above `epoch`, and the offset at which it ends. An epoch older than all that the
     /// log knows ends where the local log starts: those of the object store's records may have been forgotten.
     pub fn epoch_end(&self, id: PartitionId, epoch: LeaderEpoch) -> Result<(LeaderEpoch, Offset)> {
+        self.1.may_by_id(Action::Describe, id.topic)?;
         let absent = || Error::new(ErrorCode::NotLeader, format!("broker {} does not hold the partition", self.0.id));
         self.0
             .partition(id)

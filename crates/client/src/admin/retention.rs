@@ -11,10 +11,11 @@ use skidway_proto::v1;
 pub use skidway_proto::v1::audit_entry::Event as AuditEvent;
 pub use skidway_proto::v1::{
     Actor, AuditEntry, BrokerRetention, CompactionState, Erasure, ErasureReceipt,
-    ExplainRetentionResponse as Explanation, LeaderForced, ListAuditResponse as AuditLog, PartitionErasure,
-    PartitionRetention, PartitionTrimmed, PartitionsAdded, ReceiptState, RecordsRemoved, ReplicaRetention,
-    ReportRetentionResponse as RetentionReport, RetentionBlock, RetentionPolicy, RetentionRule, SegmentFate,
-    SegmentRetention, SettingsChanged, Tier, TopicCreated, TopicDeleted, TopicRetention, Unbounded, WorstCase,
+    ExplainRetentionResponse as Explanation, LeaderForced, ListAuditResponse as AuditLog, LoginsChanged,
+    PartitionErasure, PartitionRetention, PartitionTrimmed, PartitionsAdded, ReceiptState, RecordsRemoved,
+    ReplicaRetention, ReportRetentionResponse as RetentionReport, RetentionBlock, RetentionPolicy, RetentionRule,
+    SegmentFate, SegmentRetention, SettingsChanged, Tier, TopicCreated, TopicDeleted, TopicRetention, Unbounded,
+    UserAction, UserChanged, WorstCase,
 };
 
 use super::{Admin, TopicRef};

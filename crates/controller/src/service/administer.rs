@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use skidway_decisions::{Clearance, Command, Extent, NewErasure, NewTopic, SettingsEdit, TopicDiff};
-use skidway_model::metadata::{Actor, decode};
+use skidway_model::metadata::{Actor, Secret, decode};
 use skidway_model::{Error, ErrorCode, LeaderEpoch, NodeId, OFFSETS_TOPIC, Offset, Result, Timestamp, TopicId};
 use skidway_proto::cluster::administer_request::Command as Wire;
 use skidway_proto::cluster::{AdministerRequest, AdministerResponse, DeleteCommand, EraseCommand, PartitionKey};
@@ -37,6 +37,7 @@ pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<Adm
         changes: outcome.changes.into_iter().map(Into::into).collect(),
         diffs: outcome.diffs.into_iter().map(diff).collect(),
         erasure: outcome.erasure.unwrap_or_default(),
+        permissions: outcome.permissions.into_iter().map(Into::into).collect(),
     })
 }
 
@@ -74,6 +75,7 @@ fn command(wire: Wire) -> Result<Command> {
         }
         Wire::DeleteTopic(delete) => deletion(delete)?,
         Wire::Erase(erase) => Command::Erase(erasure(&erase)?),
+        Wire::Access(edit) => Command::Access(decode(&edit).map_err(undecodable)?, Secret::random()),
         Wire::Trim(trim) => Command::Trim {
             partition: PartitionKey::parse(trim.partition.as_ref())?,
             from: Offset(trim.from_offset),

@@ -15,12 +15,13 @@ use skidway_proto::cluster::control_service_server::ControlService;
 use skidway_proto::cluster::{
     AdministerRequest, AdministerResponse, DescribeQuorumRequest, DescribeQuorumResponse, HeartbeatRequest,
     HeartbeatResponse, RegisterRequest, RegisterResponse, ReportConfigurationRequest, ReportConfigurationResponse,
-    ReportRequest, ReportResponse, Sender, WatchMetadataRequest, WatchMetadataResponse,
+    ReportRequest, ReportResponse, SecureRequest, SecureResponse, Sender, WatchMetadataRequest, WatchMetadataResponse,
 };
 use skidway_proto::{to_status, transport, v1};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::node::Node;
+use crate::securing;
 use skidway_decisions::check_epoch;
 
 type Reply<T> = std::result::Result<Response<T>, Status>;
@@ -53,6 +54,10 @@ impl ControlService for Service {
         reply(administer::serve(&self.0, request.into_inner()).await)
     }
 
+    async fn secure(&self, request: Request<SecureRequest>) -> Reply<SecureResponse> {
+        reply(secure(&self.0, request.into_inner()).await)
+    }
+
     async fn describe_quorum(&self, request: Request<DescribeQuorumRequest>) -> Reply<DescribeQuorumResponse> {
         reply(describe_quorum(&self.0, request.into_inner()).await)
     }
@@ -82,6 +87,15 @@ async fn report(node: &Node, request: ReportRequest) -> Result<ReportResponse> {
     let reports: Vec<Report> = decode(&request.reports).map_err(undecodable)?;
     node.inbox.submit(move |decider, draft| decider.reports(draft, broker, epoch, &reports)).await?;
     Ok(ReportResponse {})
+}
+
+async fn secure(node: &Node, request: SecureRequest) -> Result<SecureResponse> {
+    let metadata = node.active_metadata()?;
+    let (sender, _) = Sender::parse(request.sender.as_ref(), cluster_of(node, &metadata)?)?;
+    if !metadata.controllers.contains_key(&sender) {
+        return Err(Error::new(ErrorCode::WrongIdentity, format!("node {sender} is not a controller of this cluster")));
+    }
+    securing::carry_out(node, decode(&request.edit).map_err(undecodable)?).await.map(|()| SecureResponse {})
 }
 
 async fn describe_quorum(node: &Node, request: DescribeQuorumRequest) -> Result<DescribeQuorumResponse> {

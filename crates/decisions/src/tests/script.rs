@@ -304,7 +304,7 @@ pub fn upload(leader_epoch: u32, revision: u64, records: u64) -> ReportKind {
 }
 
 pub fn user() -> Actor {
-    Actor { name: "ada".to_owned(), address: "127.0.0.1:1".to_owned() }
+    Actor { name: "ada".to_owned(), address: "127.0.0.1:1".to_owned(), verified: true }
 }
 
 pub fn deletion(name: &str) -> Command {

@@ -53,7 +53,7 @@ pub(super) async fn log_directories(
     call: &Call<'_>,
     request: DescribeLogDirsRequest,
 ) -> Result<DescribeLogDirsResponse, Close> {
-    let mut directory = call.operations.log_directory().await;
+    let mut directory = call.operations.log_directory().await.map_err(|_| Close::Unavailable)?;
     let metadata = call.metadata()?;
     let asked: Option<HashSet<_>> = request.topics.as_ref().map(|topics| {
         let known = topics.iter().filter_map(|it| Some((*metadata.topic_ids.get(it.topic.as_str())?, &it.partitions)));

@@ -1,4 +1,4 @@
-//! The audit log: what has been done to records and settings, when, and for whom.
+//! The audit log: what has been done to records, settings and users, when, and for whom.
 //!
 //! Entries share one sequence of numbers, but lie in three lists that are bounded apart, so that routine removals never
 //! push a change out, and nothing pushes out an erasure that is still open. The controller decides what is dropped.
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Confirmation, Receipts};
+use super::{Confirmation, Permission, Receipts, UserAction};
 use crate::retention::Removal;
 use crate::settings::SettingMap;
 use crate::{NodeId, Offset, Timestamp, TopicId};
@@ -37,17 +37,19 @@ pub struct AuditEntry {
     /// `None` for what the cluster did by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actor: Option<Actor>,
-    /// `None` for the cluster's settings.
+    /// `None` for what is about the cluster as a whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<Subject>,
     pub event: Event,
 }
 
-/// For whom something was done. Nothing verifies the name.
+/// For whom something was done.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Actor {
     pub name: String,
     pub address: String,
+    /// The name is that of a user who logged in. Otherwise it is only what the caller claimed.
+    pub verified: bool,
 }
 
 /// The topic that an entry is about, which may since have been deleted.
@@ -68,6 +70,8 @@ pub enum Event {
     Erasure(Receipts),
     LeaderForced { partition: u32, leader: NodeId, end_offset: Offset },
     Removed { partition: u32, removal: Removal, last_time: Timestamp },
+    UserChanged { user: String, action: UserAction, permissions: Vec<Permission> },
+    LoginsChanged { required: bool },
 }
 
 /// `None` is a setting that is not set.

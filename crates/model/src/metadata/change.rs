@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AuditEdit, Broker, BrokerState, Controller, Metadata, Order, PartitionState, RemoteLog, Topic};
+use super::{
+    AuditEdit, Broker, BrokerState, Controller, Metadata, Order, PartitionState, RemoteLog, Secret, Topic, User,
+};
 use crate::settings::SettingMap;
 use crate::{ClusterId, MetadataVersion, NodeId, OrderId, PartitionId, TopicId};
 
@@ -63,6 +65,13 @@ pub enum Record {
     RemoteOrderDone {
         order: OrderId,
     },
+    /// A new user, or all of one that has changed.
+    User(User),
+    UserDeleted {
+        name: String,
+    },
+    LoginsRequired(bool),
+    DecoyKey(Secret),
     Audit(AuditEdit),
 }
 
@@ -140,6 +149,13 @@ impl Metadata {
                 order.pending.remove(node);
             }),
             Record::RemoteOrderDone { order } => self.edit_order(*order, |order| order.remote_pending = false),
+            Record::User(user) => {
+                self.access.last_login_epoch = self.access.last_login_epoch.max(user.login_epoch);
+                Arc::make_mut(&mut self.access.users).insert(user.name.clone(), Arc::new(user.clone()));
+            }
+            Record::UserDeleted { name } => drop(Arc::make_mut(&mut self.access.users).remove(name)),
+            Record::LoginsRequired(required) => self.access.logins_required = *required,
+            Record::DecoyKey(key) => self.access.decoy_key = key.clone(),
             Record::Audit(edit) => self.audit.replay(edit),
         }
     }

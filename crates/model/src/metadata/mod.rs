@@ -4,12 +4,14 @@
 //! [`Metadata::apply`]. Nothing else alters the metadata. These types are also a stored format (see [`encode`]): a
 //! field may be added with `#[serde(default)]`, but never renamed.
 
+mod access;
 mod audit;
 mod change;
 mod encoding;
 mod erasure;
 mod node;
 mod order;
+mod permission;
 mod receipts;
 mod remote;
 mod topic;
@@ -19,12 +21,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use access::{Access, AccessEdit, ScramKeys, Secret, User, UserAction, Verifier, check_user_name};
 pub use audit::{Actor, Audit, AuditEdit, AuditEntry, AuditList, Event, SettingChange, Subject};
 pub use change::{Change, Record};
 pub use encoding::{DecodeError, FORMAT_VERSION, decode, encode};
 pub use erasure::{Erasure, KeyDigest};
 pub use node::{Broker, BrokerState, Controller};
 pub use order::{Order, OrderKind};
+pub use permission::{Permission, Permissions, ResourceType, Right};
 pub use receipts::{Confirmation, PartitionReceipts, Receipt, Receipts};
 pub use remote::RemoteLog;
 pub use topic::{PartitionState, Topic};
@@ -54,6 +58,7 @@ pub struct Metadata {
     pub last_order: OrderId,
     pub last_broker_epoch: BrokerEpoch,
     pub audit: Audit,
+    pub access: Access,
     /// How many erasures have lost their last order. Whenever it rises, each controller purges its files of the past,
     /// where the hash of the key still is.
     pub spent_digests: u64,

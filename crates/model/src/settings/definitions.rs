@@ -1,6 +1,6 @@
 //! The table of every setting.
 
-use super::{Kind, lifecycle};
+use super::{Kind, lifecycle, logins};
 
 /// The most partitions that one topic may have.
 pub const MAX_PARTITIONS: u32 = 10_000;
@@ -111,6 +111,7 @@ pub const DEFINITIONS: &[Definition] = &[
     lifecycle::CLEANER_MEMORY,
     lifecycle::REMOTE_CACHE_BYTES,
     SNAPSHOT_ENTRIES,
+    logins::REQUIRED,
 ];
 
 pub(super) const CLEANUP_POLICY: Definition = Definition {

@@ -262,7 +262,7 @@ impl<'a> Layers<'a> {
         self.number(definition).map(|millis: u64| Duration::from_millis(millis.min(LONGEST_MS)))
     }
 
-    fn is(&self, definition: &Definition, word: &str) -> bool {
+    pub(super) fn is(&self, definition: &Definition, word: &str) -> bool {
         self.value(definition).is_some_and(|(value, _)| value == word)
     }
 

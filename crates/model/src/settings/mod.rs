@@ -8,6 +8,7 @@ mod check;
 mod definitions;
 mod in_force;
 mod lifecycle;
+mod logins;
 mod node;
 mod properties;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::check::{Target, check};
 use super::definitions::{self as table, DEFINITIONS, Scope};
 use super::in_force::Layers;
-use super::{SettingMap, lifecycle};
+use super::{SettingMap, lifecycle, logins};
 use crate::Result;
 
 /// A setting as it was written.
@@ -30,6 +30,7 @@ pub struct NodeSettings {
     pub cleaner_bytes_per_second: Option<u64>,
     pub cleaner_memory_bytes: usize,
     pub remote_cache_bytes: usize,
+    pub logins_required: bool,
     pub metadata_snapshot_entries: u64,
 }
 
@@ -58,6 +59,7 @@ impl NodeSettings {
             cleaner_threads: layers.number(&lifecycle::CLEANER_THREADS).unwrap_or_default(),
             cleaner_bytes_per_second: layers.number(&lifecycle::CLEANER_RATE),
             cleaner_memory_bytes: layers.number(&lifecycle::CLEANER_MEMORY).unwrap_or_default(),
+            logins_required: layers.is(&logins::REQUIRED, "true"),
             remote_cache_bytes: layers.number(&lifecycle::REMOTE_CACHE_BYTES).unwrap_or_default(),
             metadata_snapshot_entries: layers.number(&table::SNAPSHOT_ENTRIES).unwrap_or_default(),
         }

@@ -1,5 +1,5 @@
-//! The metadata as sled's keys and values: one row for each broker, topic, partition, order and audit entry, and one
-//! for the rest.
+//! The metadata as sled's keys and values: one row for each broker, topic, partition, order, audit entry and user,
+//! and one for the rest.
 //!
 //! The rows to write are found by comparing two versions, not by reading the records, so a new kind of record or a new
 //! field needs no change here.
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use skidway_model::TopicId;
-use skidway_model::metadata::{Audit, Broker, Metadata, Order, PartitionState, Topic, decode, encode};
+use skidway_model::metadata::{Access, Audit, Broker, Metadata, Order, PartitionState, Topic, User, decode, encode};
 
 // A topic's row sorts before those of its partitions, which sort by index.
 const REST: u8 = 0;
@@ -18,6 +18,7 @@ const TOPIC: u8 = 2;
 const PARTITION: u8 = 3;
 const ORDER: u8 = 4;
 const AUDIT: u8 = 5;
+const USER: u8 = 6;
 
 /// A key, and its new value or `None` to remove it.
 pub type Edit = (Vec<u8>, Option<Vec<u8>>);
@@ -37,6 +38,10 @@ pub fn edits(old: &Metadata, new: &Metadata) -> Vec<Edit> {
     for (number, ..) in lists.flat_map(|(old, new)| differences(old, new)) {
         // An erasure that leaves one list may have entered another.
         edits.push(edit(AUDIT, &number.to_be_bytes(), new.audit.get(*number)));
+    }
+    if !Arc::ptr_eq(&old.access.users, &new.access.users) {
+        let users = differences(&old.access.users, &new.access.users);
+        edits.extend(users.map(|(name, _, user)| edit(USER, name.as_bytes(), user)));
     }
     // Comparing two `Arc`s of one topic compares only their addresses.
     for (id, before, after) in differences(&old.topics, &new.topics) {
@@ -75,6 +80,10 @@ pub fn add(metadata: &mut Metadata, key: &[u8], value: &[u8]) -> Option<()> {
             Arc::make_mut(&mut metadata.orders).insert(order.id, order);
         }
         (&AUDIT, _) => metadata.audit.insert(decode(value).ok()?),
+        (&USER, _) => {
+            let user: User = decode(value).ok()?;
+            Arc::make_mut(&mut metadata.access.users).insert(user.name.clone(), Arc::new(user));
+        }
         _ => return None,
     }
     Some(())
@@ -92,6 +101,7 @@ fn rest_of(metadata: &Metadata) -> Metadata {
         topic_ids: Arc::default(),
         orders: Arc::default(),
         audit: Audit { changes, open_erasures, removals, ..metadata.audit },
+        access: Access { users: Arc::default(), ..metadata.access.clone() },
         controllers: metadata.controllers.clone(),
         configured: metadata.configured.clone(),
         overrides: metadata.overrides.clone(),

@@ -1,10 +1,13 @@
-//! `skidway audit`: what has been done to records and settings, oldest first.
+//! `skidway audit`: what has been done to records, settings and users, oldest first.
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
-use skidway_client::admin::retention::{AuditEntry, AuditEvent, AuditQuery, RecordsRemoved, SettingsChanged};
+use skidway_client::admin::retention::{
+    AuditEntry, AuditEvent, AuditQuery, RecordsRemoved, SettingsChanged, UserAction, UserChanged,
+};
 use skidway_model::check_topic_name;
+use skidway_model::metadata::Permission;
 
 use super::erase::receipts;
 use super::options::Options;
@@ -57,10 +60,13 @@ fn describe(entry: &AuditEntry) -> (Value, [String; 6]) {
         (Some(user), Some(address)) => Some(format!("{user}@{address}")),
         (user, address) => user.clone().or(address.clone()),
     };
+    let is_claimed = user.is_some() && actor.is_some_and(|it| !it.verified);
+    let by = by.map(|by| if is_claimed { by + " (claimed)" } else { by });
     let json = json!({
         "number": entry.number,
         "time_ms": entry.time,
         "user": user,
+        "user_verified": user.is_some() && !is_claimed,
         "address": address,
         "topic": given(&entry.topic),
         "topic_id": given(&entry.topic_id),
@@ -102,6 +108,10 @@ fn event(event: &AuditEvent) -> (&'static str, Value, String) {
             ("elect", json, format!("partition {partition}, broker {leader}, discarding from offset {end}"))
         }
         AuditEvent::RecordsRemoved(it) => records_removed(it),
+        AuditEvent::UserChanged(it) => user_changed(it),
+        AuditEvent::LoginsChanged(it) => {
+            ("logins", json!({"required": it.required}), if it.required { "on" } else { "off" }.to_owned())
+        }
     }
 }
 
@@ -115,6 +125,22 @@ fn settings_changed(event: &SettingsChanged) -> (&'static str, Value, String) {
         "by_configuration": event.by_configuration,
     });
     ("alter", json, words.join("; "))
+}
+
+fn user_changed(event: &UserChanged) -> (&'static str, Value, String) {
+    let name = match event.action() {
+        UserAction::Created => "create_user",
+        UserAction::PasswordSet => "set_password",
+        UserAction::PasswordRemoved => "remove_password",
+        UserAction::Deleted => "delete_user",
+        UserAction::Granted => "grant",
+        UserAction::Revoked => "revoke",
+        UserAction::Recovered => "recover_admin",
+        UserAction::Unspecified => "unknown",
+    };
+    let permissions: Vec<Permission> = event.permissions.iter().filter_map(|it| it.clone().try_into().ok()).collect();
+    let words: String = permissions.iter().map(|permission| format!("; {permission}")).collect();
+    (name, json!({"user": event.user, "permissions": permissions}), format!("{}{words}", event.user))
 }
 
 fn records_removed(event: &RecordsRemoved) -> (&'static str, Value, String) {

@@ -199,8 +199,8 @@ fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder>
     broker.add_client_routes(&mut routes);
     routes
         .add_service(HealthServer::new(readiness))
-        .add_service(reflection().build_v1().context("cannot describe the API")?)
-        .add_service(reflection().build_v1alpha().context("cannot describe the API")?);
+        .add_service(broker.behind_login(reflection().build_v1().context("cannot describe the API")?))
+        .add_service(broker.behind_login(reflection().build_v1alpha().context("cannot describe the API")?));
     Ok(routes)
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use skidway_access::{Principal, Resource};
 use skidway_model::metadata::Topic;
 use skidway_model::settings::TopicSettings;
 use skidway_model::sizing::{self, Load, WorstCase};
@@ -53,9 +54,13 @@ impl<'a> Sizes<'a> {
     }
 }
 
-pub async fn report(node: &Arc<Node>, request: &v1::ReportRetentionRequest) -> Result<v1::ReportRetentionResponse> {
+pub async fn report(
+    node: &Arc<Node>,
+    request: &v1::ReportRetentionRequest,
+    caller: &Principal,
+) -> Result<v1::ReportRetentionResponse> {
     let metadata = node.metadata()?;
-    let (topics, next_page_token) = pages::topics(&metadata, &request.topics, &request.page_token, PAGE_SIZE)?;
+    let (topics, next_page_token) = pages::topics(&metadata, caller, &request.topics, &request.page_token, PAGE_SIZE)?;
     let brokers = metadata.brokers.keys().copied().collect();
     let answers = inspection::ask(node, &metadata, brokers, PATIENCE, Question::Sizes(SizesQuestion {})).await;
     let sizes = Sizes::new(&answers);
@@ -71,7 +76,8 @@ pub async fn report(node: &Arc<Node>, request: &v1::ReportRetentionRequest) -> R
             response.warnings.extend(warnings::of_topic(&topic.name, &settings, busiest));
         }
     }
-    if request.page_token.is_empty() {
+    // These name any topic and any group.
+    if request.page_token.is_empty() && caller.sees(Resource::Cluster) {
         response.brokers = capacity::of_brokers(&metadata, &answers, &sizes);
         response.warnings.extend(response.brokers.iter().filter_map(warnings::of_broker));
         let of_groups = groups::retention_warnings(node).await.into_iter();

@@ -41,6 +41,7 @@ use self::outlet::Outlet;
 use self::reading::Reading;
 use self::terms::Terms;
 use self::tether::{News, Tether};
+use crate::access::{Caller, Rule};
 use crate::api::answers::Answers;
 use crate::api::invalid;
 use crate::node::Node;
@@ -85,12 +86,12 @@ enum Standing {
 pub fn open(
     node: &Arc<Node>,
     requests: Streaming<v1::SubscribeRequest>,
-    address: String,
+    caller: Caller,
 ) -> Result<Answers<v1::SubscribeResponse>> {
     let account = Account::open(&node.groups.streams, node.id)?;
     let (responses, outgoing) = mpsc::channel(1);
     let (verdict, outcome) = oneshot::channel();
-    let session = serve(Arc::clone(node), requests, responses, address, Arc::clone(&account));
+    let session = serve(Arc::clone(node), requests, responses, caller, Arc::clone(&account));
     node.spawn(async move { drop(verdict.send(session.await)) });
     let stopped = node.stopped();
     let ending = stream::once(async move {
@@ -106,7 +107,7 @@ async fn serve(
     node: Arc<Node>,
     mut requests: Streaming<v1::SubscribeRequest>,
     responses: mpsc::Sender<v1::SubscribeResponse>,
-    address: String,
+    caller: Caller,
     account: Arc<Account>,
 ) -> Result<()> {
     let first = timeout(JOIN_PATIENCE, requests.message()).await.unwrap_or(Ok(None));
@@ -114,7 +115,8 @@ async fn serve(
     else {
         return Err(invalid(format!("the first message of Subscribe must be a Join, sent within {JOIN_PATIENCE:?}")));
     };
-    let (terms, attachment) = Terms::of(&node, join, address, account.number).await?;
+    join.check(&caller)?;
+    let (terms, attachment) = Terms::of(&node, join.clone(), caller.address.clone(), account.number).await?;
     let session = Session {
         standing: Standing::Member,
         tether: Tether::new(Arc::clone(&node), attachment),
@@ -132,7 +134,7 @@ async fn serve(
         terms,
         node,
     };
-    session.run(requests, responses).await
+    session.run(requests, responses, caller.until_refused(|| join.check(&caller))).await
 }
 
 impl Session {
@@ -140,7 +142,9 @@ impl Session {
         mut self,
         mut requests: Streaming<v1::SubscribeRequest>,
         responses: mpsc::Sender<v1::SubscribeResponse>,
+        refusal: impl Future<Output = Error>,
     ) -> Result<()> {
+        let mut refusal = std::pin::pin!(refusal);
         let mut stopping = self.node.stopping.subscribe();
         self.tether.join();
         loop {
@@ -155,6 +159,7 @@ impl Session {
                 // The tether comes first, so that nothing is sent under a lease that has run out.
                 biased;
                 news = self.tether.next() => self.on_news(news),
+                refusal = &mut refusal, if is_open => self.close(Err(refusal)),
                 () = async { drop(stopping.wait_for(|stopping| *stopping).await) }, if is_open => {
                     self.close(Err(self.node.stopped()));
                 }
