@@ -29,6 +29,8 @@ final class Clients {
         settings.put("batch.size", batchBytes);
         settings.put("linger.ms", lingerMs);
         settings.put("buffer.memory", Math.max(BUFFER_BYTES / ledger.clients, 4L * batchBytes));
+        // Every record names its partition.
+        settings.put("partitioner.adaptive.partitioning.enable", false);
         settings.put("max.block.ms", PATIENCE_MS);
         return new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
     }

@@ -6,12 +6,15 @@ import java.util.stream.IntStream;
 final class Latencies {
     private final int[] micros;
     private final int rate;
+    /** How many records fall due together. */
+    private final int burst;
     private long began;
     private int count;
 
-    Latencies(int records, int rate) {
+    Latencies(int records, int rate, int burst) {
         micros = new int[records];
         this.rate = rate;
+        this.burst = burst;
     }
 
     long begin() {
@@ -24,7 +27,7 @@ final class Latencies {
     }
 
     long due(int number) {
-        return began + number * 1_000_000_000L / rate;
+        return began + (number - number % burst) * 1_000_000_000L / rate;
     }
 
     void acknowledge(int number) {

@@ -6,14 +6,10 @@ import org.apache.kafka.clients.producer.RecordMetadata;
 
 /** Writes at a fixed rate, to each stream in turn. A stall is charged to every record that was due during it. */
 final class Paced implements Job {
-    /** At higher rates the records that are due go out together, since a sleep for each would cost a core. */
-    private static final long TICK_NS = 500_000;
-
     final Latencies latencies;
 
     private final Ledger ledger;
     private final int records;
-    private final int rate;
     private final Producers producers;
     private final Callback[] callbacks;
     private volatile boolean stopped;
@@ -21,22 +17,18 @@ final class Paced implements Job {
     Paced(Ledger ledger, Command command) {
         this.ledger = ledger;
         records = command.number("records");
-        rate = command.number("rate");
-        latencies = new Latencies(records, rate);
+        latencies = new Latencies(records, command.number("rate"), command.number("burst"));
         callbacks = new Callback[ledger.streams];
         for (int stream = 0; stream < ledger.streams; stream++) callbacks[stream] = new Acknowledgements(stream);
-        producers = new Producers(ledger, command.number("batch"), command.number("linger"));
+        producers = new Producers(ledger, command.number("batch"), 0);
     }
 
     @Override
     public Map<String, Number> run() {
         long began = latencies.begin();
-        long leastSleep = 1e9 / rate < TICK_NS ? TICK_NS : 0;
         int number = 0;
         for (; number < records && !stopped; number++) {
-            for (long early; (early = latencies.due(number) - System.nanoTime()) > 0; ) {
-                LockSupport.parkNanos(Math.max(early, leastSleep));
-            }
+            for (long early; (early = latencies.due(number) - System.nanoTime()) > 0; ) LockSupport.parkNanos(early);
             int stream = number % ledger.streams;
             producers.send(stream, callbacks[stream]);
         }

@@ -5,6 +5,7 @@ import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 from . import costs, interference, machine, report
 from .compare import Comparison
@@ -30,7 +31,7 @@ def main(arguments: list[str]) -> None:
         while further := next_options(options.output):
             try:
                 measure(installation, further, driver, comparison)
-            except Failure as failure:
+            except (Failure, OSError, TimeoutExpired) as failure:
                 # Kafka's warm-up is worth keeping when a trial build of Skidway fails.
                 progress(f"FAILED: {failure}")
                 driver.restart()

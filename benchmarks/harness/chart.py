@@ -9,15 +9,15 @@ from xml.sax.saxutils import escape
 from .results import Results, number
 from .targets import AGAINST_KAFKA, STARTUP, Measure
 
-MARGIN, PANEL_WIDTH, PANEL_HEIGHT, TOP, BOTTOM = 20, 430, 132, 70, 22
+MARGIN, PANEL_WIDTH, PANEL_HEIGHT, TOP, BOTTOM = 20, 430, 132, 70, 10
 LABEL_WIDTH, BAR_WIDTH, BAR_HEIGHT, BAR_STEP = 140, 220, 15, 20
 INK, FAINT_INK = "#1f2328", "#59636e"
 # Orange and blue stay apart for colour-blind readers. The darker shades sync.
 BARS = [
-    ("kafka", "cached", "Kafka, default", "#f2b880"),
+    ("kafka", "cached", "Kafka, not syncing", "#f2b880"),
     ("skidway", "cached", "Skidway, not syncing", "#8fbce6"),
     ("kafka", "synced", "Kafka, syncing", "#d9730d"),
-    ("skidway", "synced", "Skidway, default (syncs)", "#2473c2"),
+    ("skidway", "synced", "Skidway, syncing", "#2473c2"),
 ]
 
 
@@ -25,14 +25,15 @@ def render(results: Results, caption: str) -> str:
     measures = [each for each in AGAINST_KAFKA if bars(results, each)]
     width, height = 2 * (MARGIN + PANEL_WIDTH), TOP + (len(measures) + 1) // 2 * PANEL_HEIGHT + BOTTOM
     title = "Skidway and Apache Kafka: three replicas, acks=all, the same Java client"
+    legend = "Bars are medians, and lines the range of the rounds. By default Skidway syncs, and Kafka does not."
     shapes = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" '
         'font-family="Helvetica, Arial, sans-serif" role="img">',
         f"<title>{title}</title>",
         f'<rect x="0.5" y="0.5" width="{width - 1}" height="{height - 1}" rx="8" fill="#ffffff" stroke="#d1d9e0"/>',
         text(MARGIN, 32, title, size=17, weight="bold"),
-        text(MARGIN, 52, "A bar is the median of the rounds, and a line is their range.", fill=FAINT_INK),
-        text(MARGIN, height - 14, caption, size=11, fill=FAINT_INK),
+        text(MARGIN, 52, legend, fill=FAINT_INK),
+        text(MARGIN, height - 14, caption, size=10, fill=FAINT_INK),
     ]
     for index, measure in enumerate(measures):
         shapes += panel(results, measure, MARGIN + index % 2 * PANEL_WIDTH, TOP + index // 2 * PANEL_HEIGHT)

@@ -8,7 +8,6 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 from . import native, workloads
 from .cluster import Cluster
@@ -85,8 +84,7 @@ class Comparison:
     def _warm_up(self, rig: Rig, cluster: Cluster, column: str) -> None:
         """Runs each workload once for the sake of the JVMs: Kafka's, and with either system the driver's."""
         cold = self._cold(rig, cluster.system, column)
-        unwatched = replace(rig, options=replace(rig.options, workloads=cold, beside=None))
-        for workload, _ in workloads.run(unwatched, cluster, column):
+        for workload, _ in workloads.run(rig.unwatched(workloads=cold), cluster, column):
             progress(f"warmed up with {cluster.system} {column} {workload}")
         self._warmed.update((cluster.system, column, workload) for workload in cold)
 

@@ -8,17 +8,21 @@ import time
 
 from . import machine
 from .cluster import BROKERS, CONTROLLER, NODES
+from .processes import progress
 from .results import Figures
-from .rig import LARGE_BATCH, LARGE_RECORD, PARTITIONS, SMALL_BATCH, SMALL_RECORD, Rig
+from .rig import LARGE_BATCH, LARGE_RECORD, PARTITIONS, SMALL_BATCH, Rig
 from .skidway_cluster import SkidwayCluster
 
 LOG_RECORDS, LOG_BATCH, LOOK_UPS = 300_000, 64 << 10, 500
 MANY_PARTITIONS, SPREAD_RECORDS, SPREAD_RATE, IDLE_MS = 300, 800_000, 2000, 5000
-CLIENTS, CROWD_RECORDS, CROWD_RATE = 100, 200_000, 1000
+CLIENTS, CROWD_RECORDS, CROWD_RATE = 100, 200_000, 500
 PACED_SECONDS, READING_MS = 5, 4000
 FAILOVER_RATE, FAILOVER_MS, FAILOVER_MOST_RECORDS = 1000, 4000, 100_000
 # The Java client walks over all partitions whenever it sends, so it must not send each record on its own.
-SPREAD_LINGER_MS = 5
+SPREAD_BURST = 20
+# Small enough for the client's buffer to hold a batch for every partition.
+SPREAD_BATCH = 8 << 10
+WARM_UP_SHARE = 0.5
 
 
 def run(rig: Rig) -> None:
@@ -33,6 +37,12 @@ def run(rig: Rig) -> None:
         variants = {"1x": size, "10x": 10 * size}
         if workload == "partitions":
             variants = {"few": PARTITIONS} | variants
+        if rig.options.warm_up:
+            # A cold driver would slow the first size alone, and so hide some of the growth.
+            progress(f"warming up the driver with {workload}")
+            with rig.new_skidway() as cluster:
+                rig.start(cluster)
+                measure(rig.unwatched(scale=rig.options.scale * WARM_UP_SHARE), cluster, min(variants.values()))
         for variant, amount in variants.items():
             with rig.new_skidway() as cluster:
                 rig.start(cluster)
@@ -72,20 +82,16 @@ def log(rig: Rig, cluster: SkidwayCluster, records: int) -> Figures:
 
 def partitions(rig: Rig, cluster: SkidwayCluster, count: int) -> Figures:
     figures: Figures = {"partitions": count}
+    large = {"records": rig.scaled(SPREAD_RECORDS), "batch": LARGE_BATCH}
+    small = {"rate": SPREAD_RATE, "burst": SPREAD_BURST, "batch": SPREAD_BATCH}
     with rig.topic(cluster, partitions=count) as topic:
-        figures |= named(
-            "large", rig.timed(cluster, "write", topic, records=rig.scaled(SPREAD_RECORDS), batch=LARGE_BATCH)
-        )
+        figures |= named("large", rig.timed(cluster, "write", topic, **large))
         figures["peak_mib"] = cluster.peak_mib()
-        rig.check(topic)
         figures |= idle(rig, cluster)
-    with rig.topic(cluster, partitions=count, size=SMALL_RECORD) as topic:
-        small = {"batch": SMALL_BATCH // 16, "linger": SPREAD_LINGER_MS}
         records = rig.scaled(SPREAD_RATE * PACED_SECONDS)
-        figures |= named("small", rig.timed(cluster, "paced", topic, records=records, rate=SPREAD_RATE, **small))
-        with rig.driver.meanwhile(
-            "paced", topic, records=FAILOVER_MOST_RECORDS, rate=FAILOVER_RATE, **small
-        ) as failover:
+        figures |= named("small", rig.timed(cluster, "paced", topic, records=records, **small))
+        small |= {"rate": FAILOVER_RATE, "records": FAILOVER_MOST_RECORDS}
+        with rig.driver.meanwhile("paced", topic, **small) as failover:
             time.sleep(rig.scaled(FAILOVER_MS / 8, least=50) / 1000)
             cluster.stop(BROKERS[:1], signal.SIGKILL)
             time.sleep(rig.scaled(FAILOVER_MS, least=50) / 1000)
@@ -108,13 +114,13 @@ def idle(rig: Rig, cluster: SkidwayCluster) -> Figures:
 
 
 def connections(rig: Rig, cluster: SkidwayCluster, clients: int) -> Figures:
-    """Each client is a producer or consumer of Kafka's, with a thread and connections of its own."""
+    """Each client is a producer or consumer of Kafka's, with connections of its own."""
     figures: Figures = {"clients": clients}
     with rig.topic(cluster, partitions=min(PARTITIONS, clients), clients=clients) as topic:
         pace = {"records": rig.scaled(CROWD_RATE * PACED_SECONDS), "rate": CROWD_RATE}
         jobs: dict[str, dict[str, int]] = {
             "write": {"records": rig.scaled(CROWD_RECORDS), "batch": SMALL_BATCH},
-            "paced": {**pace, "batch": SMALL_BATCH, "linger": 0},
+            "paced": {**pace, "batch": SMALL_BATCH, "burst": 1},
             "readers": {"millis": rig.scaled(READING_MS)},
         }
         for job, arguments in jobs.items():

@@ -26,9 +26,10 @@ TABLES = {
         "large_mb_per_s": "256 KiB batches to each in turn (MB/s)",
         "large_nodes_cpu_s_per_gb": "The nodes' CPU for that (s/GB)",
         "peak_mib": "A broker's peak memory in that (MiB)",
-        "small_p50_ms": "2,000 single records a second to each in turn: p50 (ms)",
+        "small_p50_ms": "2,000 records a second, one to each in turn: p50 (ms)",
         "small_p99_ms": "The same: p99 (ms)",
         "small_nodes_percent": "The nodes' CPU for that (% of a core)",
+        "small_client_percent": "The client's CPU for that (% of a core)",
         "failover_ms": "The longest wait of a write when a broker is killed (ms)",
     },
     "connections": {
@@ -38,8 +39,9 @@ TABLES = {
         "write_nodes_cpu_s_per_gb": "The nodes' CPU for that (s/GB)",
         "write_client_cpu_s_per_gb": "The clients' CPU for that (s/GB)",
         "write_peak_mib": "A broker's peak memory in that (MiB)",
-        "paced_p99_ms": "1,000 records a second from each in turn: p99 (ms)",
+        "paced_p99_ms": "500 records a second from each in turn: p99 (ms)",
         "paced_nodes_percent": "The nodes' CPU for that (% of a core)",
+        "paced_client_percent": "The clients' CPU for that (% of a core)",
         "readers_mb_per_s": "Reading 64 KiB at a time (MB/s)",
         "readers_nodes_cpu_s_per_gb": "The nodes' CPU for that (s/GB)",
         "readers_client_cpu_s_per_gb": "The clients' CPU for that (s/GB)",
@@ -63,4 +65,5 @@ def cells(figure: str, values: list[float]) -> list[str]:
     *_, small, large = values
     is_rate = figure.endswith("mb_per_s")
     is_met = large >= values[0] * LEAST_RATE_SHARE if is_rate else large <= small * MOST_GROWTH
-    return [*map(number, values), f"{large / small:.2f}" if small else "", verdict(is_met)]
+    outcome = "" if "_client_" in figure else verdict(is_met)
+    return [*map(number, values), f"{large / small:.2f}" if small else "", outcome]

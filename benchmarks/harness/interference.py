@@ -22,6 +22,8 @@ SHARE_OF_PEAK = 0.25
 LEAD_MS, QUIET_MS, COLD_MS = 2000, 5000, 5000
 BACKLOG_RECORDS, COMPACTED_RECORDS = 1_500_000, 400_000
 MOST_SECONDS = 400
+# A sleep and a request for each record would make a quarter of the bytes more work than all of them.
+BURSTS_PER_SECOND = 200
 POLL_SECONDS = 0.1
 
 Window = tuple[int, int]
@@ -44,7 +46,8 @@ class Stage:
         """Runs the work beside a producer to the topic."""
         rig = self.rig
         rig.settle()
-        pace = {"records": self.rate * MOST_SECONDS, "rate": self.rate, "batch": LARGE_BATCH, "linger": 0}
+        burst = max(self.rate // BURSTS_PER_SECOND, 1)
+        pace = {"records": self.rate * MOST_SECONDS, "rate": self.rate, "burst": burst, "batch": LARGE_BATCH}
         with rig.driver.meanwhile("paced", topic, **pace):
             self._pause(LEAD_MS)
             quiet = self._pause(QUIET_MS)
@@ -145,14 +148,15 @@ def compaction(stage: Stage) -> Figures:
     rig, cluster = stage.rig, stage.cluster
     records = rig.scaled(COMPACTED_RECORDS)
 
-    def removed() -> list[float]:
-        return [cluster.metric(broker, "skidway_rewrite_removed_records_total") for broker in BROKERS]
+    def totals(name: str) -> list[float]:
+        return [cluster.metric(broker, f"skidway_rewrite_{name}_total") for broker in BROKERS]
 
     def compact() -> Work:
         settings = ["-c", "cleanup.policy=compact", "-c", "max.compaction.lag.ms=1"]
         output(cluster.cli("topic", "alter", keyed, *settings, "--yes"))
+        eventually("the compaction to begin", lambda: any(totals("io_bytes")), POLL_SECONDS / 5)
         began = time.monotonic_ns()
-        eventually("the compaction", lambda: min(removed()) >= records // 2, POLL_SECONDS)
+        eventually("the compaction", lambda: min(totals("removed_records")) >= records // 2, POLL_SECONDS)
         return Work([(began, time.monotonic_ns())], records * LARGE_RECORD)
 
     with rig.topic(cluster, partitions=1, keys=records // 2) as keyed, rig.topic(cluster) as live:

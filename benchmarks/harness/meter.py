@@ -30,6 +30,7 @@ def usage(before: Reading, after: Reading, figures: Figures) -> Figures:
         "nodes_cpu_s_per_gb": (after.nodes_cpu - before.nodes_cpu) / gigabytes,
         "client_cpu_s_per_gb": (after.client_cpu - before.client_cpu) / gigabytes,
         "nodes_percent": 100 * (after.nodes_cpu - before.nodes_cpu) / figures["seconds"],
+        "client_percent": 100 * (after.client_cpu - before.client_cpu) / figures["seconds"],
         **{
             f"{state}_percent": 100 * ticks[state] / max(sum(ticks.values()), 1)
             for state in ("idle", "iowait", "steal")

@@ -2,11 +2,11 @@
 
 import json
 import os
+import select
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import IO, Any
 
 from .cluster import BROKERS
@@ -66,17 +66,16 @@ def phases(report: dict[str, Any], readings: list[Reading]) -> dict[str, Figures
 def watch(rig: Rig, cluster: SkidwayCluster, command: Command) -> tuple[str, list[Reading]]:
     """Runs a client, and gives its output and readings of the meters from its start to its end."""
     rig.settle()
-    readings = []
     with rig.beside(cluster), tempfile.TemporaryFile("w+") as printed:
         client = subprocess.Popen(tied(command), stdin=subprocess.DEVNULL, stdout=printed)
-        while True:
-            # Its clock can be read after its end, until `poll` reaps it.
-            with suppress(OSError):
+        readings = [Reading.take(cluster.pids, client.pid)]
+        # This tells of the client's end without reaping it, so its CPU time can still be read.
+        with open(os.pidfd_open(client.pid), "rb") as end:
+            has_ended = False
+            while not has_ended:
+                has_ended = bool(select.select([end], [], [], READING_INTERVAL_SECONDS)[0])
                 readings.append(Reading.take(cluster.pids, client.pid))
-            if client.poll() is not None:
-                break
-            time.sleep(READING_INTERVAL_SECONDS)
-        if client.returncode != 0:
+        if client.wait() != 0:
             raise Failure(f"skidway {command[1]} has ended with status {client.returncode}")
         printed.seek(0)
         return printed.read(), readings

@@ -8,8 +8,9 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from . import machine
 from .cluster import NODES, Cluster
@@ -58,6 +59,10 @@ class Rig:
 
     def scaled(self, amount: float, least: int = 1) -> int:
         return max(round(amount * self.options.scale), least)
+
+    def unwatched(self, **changes: Any) -> "Rig":
+        """For a warm-up: with other options, and without the command of --beside."""
+        return replace(self, options=replace(self.options, beside=None, **changes))
 
     def new_skidway(self) -> SkidwayCluster:
         return SkidwayCluster(self.installation.scratch, self.installation.skidway)

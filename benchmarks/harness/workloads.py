@@ -36,7 +36,7 @@ def run(rig: Rig, cluster: Cluster, column: str) -> Runs:
     if "paced" in chosen:
         with rig.topic(cluster, settings) as topic:
             pace = {"records": rig.scaled(PACED_RECORDS), "rate": PACED_RATE}
-            yield "paced", rig.timed(cluster, "paced", topic, **pace, batch=SMALL_BATCH, linger=0)
+            yield "paced", rig.timed(cluster, "paced", topic, **pace, batch=SMALL_BATCH, burst=1)
             rig.check(topic)
 
 
