@@ -67,6 +67,7 @@ fn describe(before: &Metadata, record: &Record) {
         }
         Record::BrokerState { node, state: BrokerState::Active } => info!(broker = %node, "a broker is up"),
         Record::BrokerState { node, state: BrokerState::Stopping } => info!(broker = %node, "a broker is stopping"),
+        Record::BrokerRemoved { node } => info!(broker = %node, "removed a decommissioned broker"),
         Record::TopicCreated(topic) => {
             info!(topic = topic.name, partitions = topic.partitions.len(), "created a topic");
         }

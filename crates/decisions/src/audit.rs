@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skidway_model::metadata::{AuditEdit, AuditEntry, Event, Record, Subject, Topic};
+use skidway_model::metadata::{AuditEdit, AuditEntry, Event, Record, ReplicaEvent, Subject, Topic};
 use skidway_model::retention::{Removal, Rule};
 use skidway_model::{NodeId, PartitionId};
 
@@ -101,6 +101,8 @@ fn weight(entry: &AuditEntry) -> usize {
         Event::UserChanged { user, permissions, .. } => {
             user.len() + permissions.iter().map(|permission| ITEM_BYTES + permission.name.len()).sum::<usize>()
         }
+        Event::Replicas(ReplicaEvent::MovesOrdered { moves }) => moves.len() * ITEM_BYTES,
+        Event::Replicas(ReplicaEvent::MovesCancelled { partitions }) => size_of_val(&partitions[..]),
         _ => 0,
     };
     ENTRY_BYTES + actor + topic + items

@@ -8,7 +8,8 @@ use skidway_model::settings::Described;
 use skidway_model::{LeaderEpoch, NodeId, Offset, OrderId, PartitionId, Result, TopicId};
 
 use super::{
-    Clearance, Draft, NewErasure, TopicDiff, access, apply, audit, election, erasure, orders, settings, topics,
+    Clearance, Draft, NewErasure, ReplicaCommand, TopicDiff, access, apply, audit, election, erasure, moves, orders,
+    settings, topics,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +56,10 @@ pub enum Command {
     AlterCluster(SettingsEdit),
     /// The secret is fresh for each request.
     Access(AccessEdit, Secret),
+    Replicas {
+        command: ReplicaCommand,
+        dry_run: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,7 +128,9 @@ impl Command {
         match self {
             Self::CreateTopic(new) => new.dry_run,
             Self::AlterTopic { edit, .. } | Self::AlterCluster(edit) => edit.dry_run,
-            Self::AddPartitions { dry_run, .. } | Self::ApplyTopics { dry_run, .. } => *dry_run,
+            Self::AddPartitions { dry_run, .. }
+            | Self::ApplyTopics { dry_run, .. }
+            | Self::Replicas { dry_run, .. } => *dry_run,
             Self::DeleteTopic { .. } | Self::Trim { .. } | Self::Erase(_) | Self::Elect { .. } => false,
             Self::Access(..) => false,
         }
@@ -159,6 +166,7 @@ impl Command {
             }
             Self::Access(edit, fresh) => outcome.permissions = access::edit(draft, edit, fresh)?,
             Self::AlterCluster(edit) => (outcome.settings, outcome.changes) = settings::alter_cluster(draft, edit)?,
+            Self::Replicas { command, .. } => moves::decide(draft, command)?,
         }
         Ok(outcome)
     }

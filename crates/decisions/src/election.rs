@@ -39,6 +39,7 @@ pub(super) fn force(state: &mut PartitionState, leader: NodeId) {
         state.isr.clear();
         state.eligible.clear();
         state.candidates.clear();
+        state.purged.cleaned_below = Offset(0);
     }
     mark_unclean(state, leader);
     install(state, leader);

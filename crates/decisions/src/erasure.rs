@@ -9,7 +9,8 @@ use skidway_model::metadata::{
 };
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionId, Result, TopicId};
 
-use super::{Draft, audit, hold, internal, orders, topics};
+use super::orders::Holders;
+use super::{Draft, audit, hold, internal, topics};
 
 /// The most erasures that may lack a receipt, as while a broker is down, and the most partitions that they may cover.
 pub(super) const MAX_OPEN: usize = 10_000;
@@ -55,18 +56,21 @@ pub(super) fn order(draft: &mut Draft, new: &NewErasure) -> Result<u64> {
         return Err(Error::new(ErrorCode::InvalidRequest, "an erasure needs at least one partition, and none twice"));
     }
 
-    let receipts = new.partitions.iter().map(|extent| awaited(&topic, *extent, is_held)).collect::<Result<_>>()?;
+    let holders = Holders::new(metadata);
+    let receipts =
+        new.partitions.iter().map(|extent| awaited(&topic, &holders, *extent, is_held)).collect::<Result<_>>()?;
     let number = audit::note(draft, Some(&topic), Event::Erasure(Receipts::new(receipts)));
     for &Extent { index, below, leader_epoch } in &new.partitions {
         let kind = OrderKind::Erase(Erasure { number, key: new.key, below, leader_epoch });
-        orders::issue(draft, PartitionId { topic: topic.id, index }, kind, &topic.partitions[index as usize]);
+        holders.issue(draft, PartitionId { topic: topic.id, index }, kind, &topic.partitions[index as usize]);
     }
     Ok(number)
 }
 
 /// The receipts that one partition owes, provided that the extent is still true.
-fn awaited(topic: &Topic, Extent { index, below, leader_epoch }: Extent, is_held: bool) -> Result<PartitionReceipts> {
-    let (name, (_, state)) = (&topic.name, topic.partition(index)?);
+fn awaited(topic: &Topic, holders: &Holders, extent: Extent, is_held: bool) -> Result<PartitionReceipts> {
+    let Extent { index, below, leader_epoch } = extent;
+    let (name, (id, state)) = (&topic.name, topic.partition(index)?);
     // A deposed leader's end would leave out what its successor has committed since.
     if state.leader_epoch != leader_epoch || state.leader.is_some() != below.is_some() {
         let message = format!("{name}/{index} changed its leader while the erasure was prepared; nothing was erased");
@@ -79,7 +83,7 @@ fn awaited(topic: &Topic, Extent { index, below, leader_epoch }: Extent, is_held
         );
         return Err(Error::new(ErrorCode::RetentionHold, message));
     }
-    let places = state.replicas.iter().copied().map(Some).chain(state.remote.is_some().then_some(None));
+    let places = holders.of(id, state).map(Some).chain(state.remote.is_some().then_some(None));
     Ok(PartitionReceipts { index, below, receipts: places.map(|broker| Receipt { broker, done: None }).collect() })
 }
 

@@ -20,6 +20,7 @@ mod hold;
 mod internal;
 mod isr;
 mod membership;
+mod moves;
 mod orders;
 mod partition;
 mod placement;
@@ -45,6 +46,7 @@ pub use draft::Draft;
 pub use erasure::{Extent, NewErasure};
 pub use hold::Clearance;
 pub use membership::{Heartbeat, MAX_BROKERS, check_epoch};
+pub use moves::{PlannedMove, ReplicaCommand};
 pub use topics::MAX_REPLICAS;
 
 use membership::Membership;
@@ -65,6 +67,8 @@ pub struct Decider {
     awake: Moment,
     /// The version on which the last tick went through all partitions.
     surveyed: Option<MetadataVersion>,
+    /// A version on which no move could advance.
+    moves_rest_on: Option<MetadataVersion>,
     membership: Membership,
     recovery: Recovery,
     preferred: Preferred,
@@ -78,6 +82,7 @@ impl Decider {
             last_round: now,
             awake,
             surveyed: None,
+            moves_rest_on: None,
             membership: Membership::new(metadata, awake),
             recovery: Recovery::default(),
             preferred: Preferred::default(),
@@ -122,12 +127,20 @@ impl Decider {
                 &ReportKind::RemoteOrderDone { order, records } => orders::confirm_remote(draft, order, node, records),
                 ReportKind::Remote { leader_epoch, log } => remote::revise(draft, id, node, *leader_epoch, log),
                 &ReportKind::Removed(removal) => audit::note_removal(draft, id, node, removal),
+                ReportKind::Stray => orders::drop_stray(draft, id, node),
                 _ if !is_current => {}
                 ReportKind::ProposeIsr { isr, added } => isr::propose(draft, id, node, isr, added),
                 ReportKind::Resign => isr::resign(draft, id, node),
                 ReportKind::Failed => isr::fail(draft, id, node),
+                ReportKind::Drained => isr::hand_over(draft, id, node),
+                ReportKind::Cleaned { below, followers } => isr::note_cleaned(draft, id, node, *below, followers),
                 &ReportKind::LogEnd { end, watermark } => {
-                    self.recovery.answer(draft, id, node, Answer { broker_epoch: epoch, end, watermark }, self.awake);
+                    let answer = Answer { broker_epoch: epoch, end: Some(end), watermark };
+                    self.recovery.answer(draft, id, node, answer, self.awake);
+                }
+                &ReportKind::Outdated { watermark } => {
+                    let answer = Answer { broker_epoch: epoch, end: None, watermark };
+                    self.recovery.answer(draft, id, node, answer, self.awake);
                 }
             }
         }
@@ -145,6 +158,11 @@ impl Decider {
         self.recovery.tick(draft, self.awake);
         let responsive = self.membership.responsive(draft.metadata(), self.awake);
         self.preferred.restore(draft, &responsive, self.awake);
+        let version = Some(draft.metadata().version);
+        if draft.record_count() > 0 || self.moves_rest_on != version {
+            moves::advance(draft);
+            self.moves_rest_on = version.filter(|_| draft.record_count() == 0);
+        }
     }
 
     /// Carries out a change: all of it, or none. Without an actor, it is the cluster's own.

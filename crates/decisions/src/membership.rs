@@ -10,8 +10,8 @@ use skidway_model::control::Registration;
 use skidway_model::metadata::{Broker, BrokerState, Metadata, Record};
 use skidway_model::{BrokerEpoch, Error, ErrorCode, IncarnationId, MetadataVersion, Moment, NodeId, Result};
 
-use super::Draft;
 use super::partition::{Log, revise_all, withdraw};
+use super::{Draft, moves};
 
 /// The most brokers that a cluster registers.
 pub const MAX_BROKERS: usize = 1000;
@@ -33,9 +33,18 @@ pub fn check_epoch(metadata: &Metadata, node: NodeId, epoch: BrokerEpoch) -> Res
     let fault = match metadata.brokers.get(&node) {
         Some(broker) if broker.epoch == epoch => return Ok(()),
         Some(broker) => format!("has registered again, in epoch {}", broker.epoch),
+        None if metadata.retired.contains_key(&node) => return Err(removed(node)),
         None => "is not registered".to_owned(),
     };
     Err(Error::new(ErrorCode::StaleBroker, format!("broker {node} called in epoch {epoch}, but {fault}")))
+}
+
+fn removed(node: NodeId) -> Error {
+    let message = format!(
+        "broker {node} has been decommissioned, and its data directory is of no more use to the cluster; to add the \
+         broker again, start it on an empty one"
+    );
+    Error::new(ErrorCode::WrongIdentity, message)
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +77,7 @@ impl Membership {
         let node = new.node;
         check_admission(metadata, new)?;
         let mut vouched = None;
+        let is_emptied = metadata.brokers.get(&node).is_some_and(|old| old.directory != new.directory);
         if let Some(old) = metadata.brokers.get(&node) {
             if (old.incarnation, old.directory) == (new.incarnation, new.directory) {
                 return Ok(old.epoch);
@@ -93,15 +103,18 @@ impl Membership {
             client_address: new.client_address.clone(),
             cluster_address: new.cluster_address.clone(),
             kafka_addresses: new.kafka_addresses.clone(),
+            rack: new.rack.clone(),
             state: BrokerState::Fenced,
             settings: new.settings.clone(),
         }));
+        moves::note_alive(draft, node);
         revise_all(
             draft,
-            |_, state| state.isr.contains(&node) || state.eligible.contains(&node),
+            |_, state| [&state.isr, &state.eligible, &state.candidates].iter().any(|nodes| nodes.contains(&node)),
             |id, state| {
                 let is_intact = vouched.is_some_and(|marker| marker.intact.contains(&id));
                 withdraw(state, node, if is_intact { Log::Intact } else { Log::Suspect });
+                state.emptied.extend(is_emptied.then_some(node));
             },
         );
         Ok(epoch)
@@ -140,6 +153,7 @@ impl Membership {
             BrokerState::Fenced if self.fenced_in.get(&epoch).is_some_and(|version| applied >= *version) => {
                 self.fenced_in.remove(&epoch);
                 draft.record(Record::BrokerState { node, state: BrokerState::Active });
+                moves::note_alive(draft, node);
                 revise_all(draft, |_, state| state.leader.is_none() && state.eligible.contains(&node), |_, _| {});
             }
             BrokerState::Fenced | BrokerState::Active => {}
@@ -191,6 +205,9 @@ fn check_admission(metadata: &Metadata, new: &Registration) -> Result<()> {
              {cluster}; check --controllers and --data-dir"
         );
         return Err(Error::new(ErrorCode::WrongIdentity, message));
+    }
+    if metadata.retired.get(&node).is_some_and(|directories| directories.contains(&new.directory)) {
+        return Err(removed(node));
     }
     if metadata.brokers.len() >= MAX_BROKERS && !metadata.brokers.contains_key(&node) {
         let message = format!("broker {node} cannot join: the cluster has {MAX_BROKERS} brokers, which is the limit");

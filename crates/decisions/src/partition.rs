@@ -3,6 +3,7 @@
 //! - The leader is in the ISR, and there is one whenever a safe choice is running (R8).
 //! - While the ISR is below the minimum the watermark stands still, so whoever leaves it keeps everything committed.
 //!   Those replicas are the eligible and the candidates, and they are forgotten as soon as the watermark can move (R8).
+//! - A hand-over is to another member of the ISR, and ends with any change of leader.
 //! - Every change raises the partition epoch, and a change of leader raises the leader epoch (R4).
 
 use skidway_model::metadata::{Metadata, PartitionState, Record};
@@ -34,6 +35,10 @@ pub(super) fn revise(draft: &mut Draft, id: PartitionId, edit: impl FnOnce(&mut 
         state.eligible.clear();
         state.candidates.clear();
     }
+    state.emptied.retain(|node| state.candidates.contains(node));
+    let is_pending =
+        |next: NodeId| state.isr.contains(&next) && state.leader == before.leader && state.leader != Some(next);
+    state.handover = state.handover.filter(|next| is_pending(*next));
 
     if state == before {
         return;
@@ -79,10 +84,11 @@ pub(super) fn acknowledge(state: &mut PartitionState) {
 /// Follows `min.insync.replicas` (R7), except while the ISR is below both the old value and the new.
 ///
 /// Nothing is committed then under either, and the old value is the one under which the records were: a lower one
-/// would let R10 settle for too few answers, and a higher one would make it wait for more than it needs.
+/// would let R10 settle for too few answers, and a higher one would make it wait for more than it needs. The replicas
+/// that a move is adding do not raise it, or writes would wait for their copies.
 fn adopt_minimum(metadata: &Metadata, id: PartitionId, state: &mut PartitionState) {
     let Some(topic) = metadata.topics.get(&id.topic) else { return };
-    let wanted = metadata.topic_settings(topic).min_isr(state.replicas.len() as u32);
+    let wanted = metadata.topic_settings(topic).min_isr(state.original().len() as u32);
     if state.isr.len() >= wanted.min(state.min_isr) as usize {
         state.min_isr = wanted;
     }

@@ -34,7 +34,10 @@ impl Preferred {
     }
 }
 
-/// The preferred replica, if it could lead and does not.
+/// The preferred replica, if it could lead and does not, and neither a move nor a hand-over has other plans.
 fn passed_over(state: &PartitionState) -> Option<NodeId> {
-    state.replicas.first().copied().filter(|node| state.leader != Some(*node) && state.isr.contains(node))
+    let preferred = state.replicas.first().filter(|node| state.destination().first() == Some(node));
+    preferred
+        .copied()
+        .filter(|node| state.leader != Some(*node) && state.isr.contains(node) && state.handover.is_none())
 }

@@ -8,8 +8,9 @@ use skidway_model::metadata::{Event, Metadata, OrderKind, PartitionState, Record
 use skidway_model::settings::{MAX_PARTITIONS, SettingMap};
 use skidway_model::{Error, ErrorCode, OFFSETS_TOPIC, OrderId, PartitionId, Result, TopicId, check_topic_name};
 
-use super::placement::Placement;
-use super::{Clearance, Draft, NewTopic, TopicSummary, audit, election, hold, internal, orders, settings};
+use super::orders::Holders;
+use super::placement::{Placement, staying};
+use super::{Clearance, Draft, NewTopic, TopicSummary, audit, election, hold, internal, settings};
 
 /// The most replicas that a cluster holds, over all topics.
 pub const MAX_REPLICAS: usize = 100_000;
@@ -86,9 +87,10 @@ pub(super) fn delete(
         return Err(Error::new(ErrorCode::UnknownTopic, message));
     }
     hold::check_deletion(draft.metadata(), &topic, clearance, draft.time())?;
+    let holders = Holders::new(draft.metadata());
     draft.record(Record::TopicDeleted { topic: topic.id });
     audit::note(draft, Some(&topic), Event::TopicDeleted { partitions: topic.partitions.len() as u32 });
-    Ok(topic.partitions().map(|(id, state)| orders::issue(draft, id, OrderKind::Delete, state)).collect())
+    Ok(topic.partitions().map(|(id, state)| holders.issue(draft, id, OrderKind::Delete, state)).collect())
 }
 
 /// The topic that a broker has named by its id, or an error fit for a user.
@@ -108,7 +110,7 @@ pub(super) fn summary(topic: &Topic) -> TopicSummary {
         id: topic.id,
         name: topic.name.clone(),
         partitions: topic.partitions.len() as u32,
-        replicas: topic.partitions.first().map_or(0, |state| state.replicas.len() as u32),
+        replicas: topic.replica_count(),
     }
 }
 
@@ -134,28 +136,36 @@ fn new_partitions(draft: &mut Draft, topic: &Topic, total: u32, replicas: u32) -
 }
 
 fn check_brokers(metadata: &Metadata, name: &str, replicas: u32, min_isr: u32) -> Result<()> {
-    let registered = metadata.brokers.len();
-    let running = metadata.brokers.keys().filter(|node| metadata.is_active(**node)).count();
-    let message = if replicas as usize > registered {
-        let brokers = if registered == 1 { "broker" } else { "brokers" };
-        format!(
-            "topic {name} would have {replicas} replicas, and the cluster has {registered} {brokers}; start more \
-             brokers, or ask for fewer replicas"
-        )
-    } else if min_isr as usize > running {
-        format!(
-            "topic {name} needs {min_isr} in-sync replicas (min.insync.replicas), with {running} of {registered} \
-             brokers up; see `skidway cluster health`"
-        )
-    } else {
+    check_broker_count(metadata, name, replicas)?;
+    let (registered, running) =
+        (staying(metadata).count(), staying(metadata).filter(|node| metadata.is_active(*node)).count());
+    if min_isr as usize <= running {
         return Ok(());
-    };
+    }
+    let message = format!(
+        "topic {name} needs {min_isr} in-sync replicas (min.insync.replicas), with {running} of {registered} brokers \
+         up; see `skidway cluster health`"
+    );
+    Err(Error::new(ErrorCode::NotEnoughBrokers, message).with_field("replicas"))
+}
+
+pub(super) fn check_broker_count(metadata: &Metadata, name: &str, replicas: u32) -> Result<()> {
+    let count = staying(metadata).count();
+    if replicas as usize <= count {
+        return Ok(());
+    }
+    let brokers = if count == 1 { "broker" } else { "brokers" };
+    let besides = if metadata.departures.is_empty() { "" } else { " besides those being decommissioned" };
+    let message = format!(
+        "topic {name} would have {replicas} replicas, and the cluster has {count} {brokers}{besides}; start more \
+         brokers, or ask for fewer replicas"
+    );
     Err(Error::new(ErrorCode::NotEnoughBrokers, message).with_field("replicas"))
 }
 
 fn check_limits(metadata: &Metadata, topic: &Topic, total: u32, replicas: u32) -> Result<()> {
     let name = &topic.name;
-    let existing: usize = metadata.partitions().map(|(_, state)| state.replicas.len()).sum();
+    let existing: usize = metadata.partitions().map(|(_, state)| state.destination().len()).sum();
     let added = (total as usize - topic.partitions.len()).saturating_mul(replicas as usize);
     let message = if total > MAX_PARTITIONS {
         format!("topic {name} cannot have {total} partitions; the limit is {MAX_PARTITIONS}")

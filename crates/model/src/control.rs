@@ -25,6 +25,9 @@ pub struct Registration {
     /// Where Kafka's clients reach it, by the name of the listener.
     #[serde(default)]
     pub kafka_addresses: BTreeMap<String, String>,
+    /// `broker.rack`.
+    #[serde(default)]
+    pub rack: Option<String>,
     /// The cluster-wide settings in the broker's own configuration, kept only to warn of differences.
     pub settings: SettingMap,
     /// Present if the directory held a clean-shutdown marker (R9).
@@ -65,12 +68,21 @@ pub enum ReportKind {
     ProposeIsr { isr: BTreeSet<NodeId>, added: BTreeMap<NodeId, BrokerEpoch> },
     /// The leader's disk has stalled, and another in-sync replica should lead (R18). Its log is intact.
     Resign,
+    /// The leader has let its writes in flight settle, and the hand-over can take place.
+    Drained,
+    /// Every replica has compacted up to `below`, each follower in the broker epoch given (R21).
+    Cleaned { below: Offset, followers: BTreeMap<NodeId, BrokerEpoch> },
     /// The replica's disk failed or its log is damaged: it must leave leadership, the ISR and the eligible set, as
     /// after an unclean restart (R15, R16).
     Failed,
     /// The partition has no leader, and this is the end of the replica's intact, synced prefix (R10, R19). It knows the
     /// records below `watermark` to be committed, though it may have lost some of them.
     LogEnd { end: LogEnd, watermark: Offset },
+    /// In place of its end: the log is an old copy that still holds erased records, and only an operator may elect it
+    /// (R24).
+    Outdated { watermark: Offset },
+    /// The broker has found a log of this partition on its disk, and has no replica of it.
+    Stray,
     /// The replica has durably carried out a trim or a deletion.
     OrderDone(OrderId),
     /// None of the replica's files holds what the order erases. It removed that many records since it last started.

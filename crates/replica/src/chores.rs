@@ -2,7 +2,8 @@
 //!
 //! A tombstone may go only once every assigned replica has compacted past it, or one that was away would bring the key
 //! back. So followers tell the leader how far they have come, and it tells them the least of all. A replica whose
-//! tombstones wait for that says so, and the others then compact whatever their dirty ratio.
+//! tombstones wait for that says so, and the others then compact whatever their dirty ratio. The leader has the
+//! controller record the result before any tombstone goes: see `outdated`.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -164,7 +165,8 @@ impl Replica {
 
     /// The erasures that are done here, each with the records that it removed.
     pub(crate) fn erasures_to_confirm(&self) -> impl Iterator<Item = (OrderId, u64)> {
-        let orders = self.assignment.unconfirmed_erasures.iter().filter(|_| self.is_steady());
+        let orders = self.assignment.unconfirmed_erasures.iter();
+        let orders = orders.filter(|(order, _)| self.is_steady() && *order <= self.log.durable_order());
         orders.filter_map(|(order, _)| Some((*order, self.log.erased(*order)?)))
     }
 
@@ -175,6 +177,7 @@ impl Replica {
         if self.chores.failure.is_some() && self.log.need(now.wall, &terms.demands()).is_none() {
             self.chores.failure.take_if(|_| !self.chores.is_running);
         }
+        self.note_erasures_done();
         if self.assignment.settings.compaction.is_none() {
             return;
         }
@@ -211,7 +214,8 @@ impl<'a> Terms<'a> {
         {
             compaction.dirty_ratio = 0.0;
         }
-        Self { settings, erasures: &assignment.unconfirmed_erasures, cleaned_everywhere: cleaning.done }
+        let cleaned_everywhere = cleaning.done.min(assignment.state.purged.cleaned_below);
+        Self { settings, erasures: &assignment.unconfirmed_erasures, cleaned_everywhere }
     }
 
     fn demands(&self) -> Demands<'_> {

@@ -8,7 +8,7 @@
 //!
 //! A log that has lost its checkpoint does not know where it starts. As a leader it would serve trimmed records, or have
 //! every follower delete first segments that it has lost. So it offers nothing, and is copied afresh unless it is
-//! elected all the same.
+//! elected all the same. The same goes for an old copy that has missed an erasure (R24).
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -42,7 +42,15 @@ pub(crate) enum Stage {
     /// The replica last spoke as a sound one in this state.
     Stopped { found_in: PartitionEpoch },
     /// The log in memory is the intact prefix of one whose watermark had reached `watermark`.
-    Damaged { watermark: Offset, has_lost_start: bool },
+    Damaged { watermark: Offset, loss: Loss },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Loss {
+    Tail,
+    Start,
+    /// All that has happened since a copy was taken, an erasure among it.
+    Erasure,
 }
 
 /// What outlasts one fault.
@@ -74,6 +82,8 @@ pub struct Reopen {
 enum WithoutStart {
     Keep,
     Discard,
+    /// And one that has it too.
+    DiscardAny,
     /// It was elected as a log that knows it.
     Fail,
 }
@@ -89,7 +99,7 @@ impl Reopen {
     /// Comes before the repair, whose new checkpoint would make the log look complete.
     fn check_start(&self, disk: &Arc<dyn Disk>) -> Result<(), StorageError> {
         // An earlier attempt to discard it may have failed half-way, and what is left would escape every erasure.
-        if if_present(disk.list(&self.dir))?.is_none() {
+        if self.without_start == WithoutStart::DiscardAny || if_present(disk.list(&self.dir))?.is_none() {
             return remove_log(&**disk, &self.dir);
         }
         let look = || Log::open(disk, self.dir.clone(), self.id, Opening { verify: false, keep_damage: true });
@@ -129,9 +139,13 @@ impl Replica {
     /// The log that this replica stands for in an election (R10).
     pub(crate) fn offer(&self) -> LogEnd {
         match self.fault.as_ref().map(|fault| fault.stage) {
-            Some(Stage::Damaged { has_lost_start: true, .. }) => LogEnd::default(),
+            Some(Stage::Damaged { loss: Loss::Start | Loss::Erasure, .. }) => LogEnd::default(),
             _ => self.log.end(),
         }
+    }
+
+    pub(crate) fn is_outdated(&self) -> bool {
+        matches!(self.fault.as_ref().map(|fault| fault.stage), Some(Stage::Damaged { loss: Loss::Erasure, .. }))
     }
 
     /// A log to open with no lock held, once that is safe and due.
@@ -142,8 +156,9 @@ impl Replica {
             Stage::Damaged { .. } => (state.leader.is_some(), false),
         };
         let without_start = match fault.stage {
+            Stage::Damaged { loss: Loss::Erasure, .. } if state.leader != Some(self.node) => WithoutStart::DiscardAny,
             Stage::Damaged { .. } if state.leader != Some(self.node) => WithoutStart::Discard,
-            Stage::Damaged { has_lost_start: false, .. } => WithoutStart::Fail,
+            Stage::Damaged { loss: Loss::Tail, .. } => WithoutStart::Fail,
             _ => WithoutStart::Keep,
         };
         let is_idle = self.working_since.is_none() && !self.chores.is_running;
@@ -186,10 +201,20 @@ impl Replica {
 
     /// `known` is the watermark before the log was opened, which the checkpoint may trail.
     pub(crate) fn note_recovery(&mut self, recovery: Recovery, verified: bool, known: Offset, now: Now) {
-        let Some(cause) = recovery.damage else { return };
+        let (loss, cause) = match recovery.damage {
+            Some(cause) if recovery.has_lost_start => (Loss::Start, cause),
+            _ if self.has_missed_erasure() => {
+                (Loss::Erasure, "it is an old copy, and may hold records that have since been erased".to_owned())
+            }
+            Some(cause) => (Loss::Tail, cause),
+            None => return,
+        };
+        // A marker vouches for where a log ends, which an erasure does not change.
+        if loss == Loss::Erasure && self.is_counted_on() {
+            return self.stop(&StorageError::Refused { problem: cause }, now);
+        }
         tracing::error!(partition = %self.assignment.label, "the log is damaged, and needs a peer to repair it: {cause}");
-        let stage =
-            Stage::Damaged { watermark: recovery.stored_watermark.max(known), has_lost_start: recovery.has_lost_start };
+        let stage = Stage::Damaged { watermark: recovery.stored_watermark.max(known), loss };
         self.fault = Some(Fault { cause, stage, verify: verified, reopen_at: Some(now.moment) });
     }
 

@@ -130,7 +130,9 @@ impl Replica {
             ));
         }
         tracing::info!(partition = %self.assignment.label, from = %self.log.end_offset(), %to, "cutting records that the leader lacks");
-        self.log.truncate(to);
+        if !self.restart_if_outrun(to) {
+            self.log.truncate(to);
+        }
         self.restart_fetching();
     }
 

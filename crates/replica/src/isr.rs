@@ -22,6 +22,11 @@ impl Leader {
         if after.partition_epoch > before.partition_epoch {
             self.proposal = None;
         }
+        // A broker that has fetched in a later state than this has been given a replica again.
+        self.followers.retain(|node, progress| {
+            let is_back = progress.latest.is_some_and(|(_, fetch)| fetch.partition_epoch > after.partition_epoch);
+            after.replicas.contains(node) || is_back
+        });
         for node in after.isr.difference(&before.isr) {
             self.progress(*node).admit(now);
         }
@@ -76,6 +81,7 @@ impl Replica {
         self.expire(now);
         self.release_waiters();
         self.review_isr(now.moment);
+        self.review_handover(now.moment);
     }
 
     fn review_isr(&mut self, now: Moment) {

@@ -8,6 +8,7 @@ use skidway_model::settings::TopicSettings;
 use skidway_model::{Moment, NodeId, Now, Offset};
 use skidway_storage::{Frames, Log, Read, RestartPoint};
 
+use crate::copying::Handover;
 use crate::isr::Proposal;
 use crate::produce::Waiter;
 use crate::progress::{Hold, Progress, Sending};
@@ -22,6 +23,7 @@ pub(crate) struct Leader {
     pub followers: BTreeMap<NodeId, Progress>,
     pub proposal: Option<Proposal>,
     pub waiters: VecDeque<Waiter>,
+    pub handover: Option<Handover>,
 }
 
 /// What to send a follower next.
@@ -56,7 +58,14 @@ impl ReplyLoad {
 
 impl Leader {
     pub fn new(epoch_start: Offset, since: Moment) -> Self {
-        Self { epoch_start, since, followers: BTreeMap::new(), proposal: None, waiters: VecDeque::new() }
+        Self {
+            epoch_start,
+            since,
+            followers: BTreeMap::new(),
+            proposal: None,
+            waiters: VecDeque::new(),
+            handover: None,
+        }
     }
 
     pub fn progress(&mut self, node: NodeId) -> &mut Progress {
@@ -78,9 +87,14 @@ impl Replica {
         if peer.node == self.node || fetch.leader_epoch < state.leader_epoch {
             return;
         }
+        let is_known = state.replicas.contains(&peer.node);
+        if !is_known && fetch.partition_epoch <= state.partition_epoch {
+            return;
+        }
         let leader = match &mut self.role {
-            Role::Leader(leader) if fetch.leader_epoch == state.leader_epoch => leader,
-            // The follower heard of the election first. Its fetch counts for nothing until this replica has too (R3).
+            Role::Leader(leader) if fetch.leader_epoch == state.leader_epoch && is_known => leader,
+            // The follower heard of the election, or of the move that adds it, first. Its fetch counts for nothing until
+            // this replica has too (R3).
             _ => {
                 let kept = self.early_fetches.entry(peer.node).or_insert((peer, fetch));
                 if recency(peer, &fetch) > recency(kept.0, &kept.1) {
@@ -89,9 +103,6 @@ impl Replica {
                 return;
             }
         };
-        if !state.replicas.contains(&peer.node) {
-            return;
-        }
         let may_recopy = leader.may_recopy(peer.node, state);
         let progress = leader.progress(peer.node);
         if progress.latest.is_some_and(|(known, latest)| recency(peer, &fetch) <= recency(known, &latest)) {
@@ -136,11 +147,8 @@ impl Replica {
 
     /// The followers for which [`Self::next_reply`] has something.
     pub fn followers_to_serve(&self) -> impl Iterator<Item = NodeId> {
-        let followers = match &self.role {
-            Role::Leader(leader) => Some(&leader.followers),
-            _ => None,
-        };
-        followers.into_iter().flatten().filter(|(_, progress)| self.has_news(progress)).map(|(node, _)| *node)
+        let followers = self.leading().into_iter().flat_map(|leader| &leader.followers);
+        followers.filter(|(_, progress)| self.has_news(progress)).map(|(node, _)| *node)
     }
 
     fn has_news(&self, progress: &Progress) -> bool {
@@ -149,9 +157,14 @@ impl Replica {
                 Sending::Nothing => false,
                 Sending::Divergence { .. } | Sending::Restart { .. } => true,
                 Sending::Records { next, told } => {
-                    told != Some(self.marks()) || (next < self.log.end_offset() && !progress.is_paused())
+                    told != Some(self.marks()) || (next < self.log.end_offset() && !self.is_held_back(progress))
                 }
             }
+    }
+
+    /// Whether the follower is to get no records for now.
+    fn is_held_back(&self, progress: &Progress) -> bool {
+        progress.is_paused() || self.allowance(progress) == Some(0)
     }
 
     /// The next reply for a follower, with at most about `max_bytes` of records.
@@ -166,7 +179,8 @@ impl Replica {
                 return self.send(to(fetch.end.offset), ReplyBody::Diverging { epoch, end }).map(NextReply::Ready);
             }
             Sending::Records { next, .. } if next >= self.log.base_offset() => {
-                let below = if fetch.paused { next } else { self.log.end_offset() };
+                let below = if self.is_held_back(progress) { next } else { self.log.end_offset() };
+                let max_bytes = self.allowance(progress).map_or(max_bytes, |allowance| allowance.min(max_bytes));
                 match self.log.read(next, below, max_bytes) {
                     Read::Ready(frames) => return self.send_frames(to(next), frames).map(NextReply::Ready),
                     Read::Disk(plan) => (to(next), self.load(move || plan.run().map(Payload::Frames))),
@@ -203,6 +217,9 @@ impl Replica {
     }
 
     fn send_frames(&mut self, to: Addressee, frames: Frames) -> Option<Reply> {
+        if self.allowance(self.leading()?.followers.get(&to.peer.node)?).is_some() {
+            self.addressed(to)?.allowance -= frames.size_bytes() as i64;
+        }
         self.send(to, ReplyBody::Records { frames, marks: self.marks() })
     }
 

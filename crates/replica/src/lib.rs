@@ -13,6 +13,7 @@
 //! | its log opened afresh after a fault | [`Replica::take_reopen`] | [`Replica::finish_reopen`] |
 //! | the ceiling looked up, after a tick | [`Replica::take_probe`] | [`Replica::finish_probe`] |
 //! | segments rewritten, after a tick | [`Replica::begin_chore`] | [`Replica::continue_chore`] |
+//! | copies for a move paced | [`Replica::waiting_copies`] | [`Replica::allow_copying`] |
 //!
 //! Any message may be late, repeated or out of order. A lost one must be followed by [`Replica::restart_fetching`] on
 //! the follower, as happens when a stream breaks. The rules cited as R1 and so on are in `docs/durability.md`.
@@ -20,6 +21,7 @@
 //! This crate is internal.
 
 mod chores;
+mod copying;
 mod expiry;
 mod fault;
 mod follower;
@@ -27,6 +29,7 @@ mod isr;
 mod leader;
 mod load;
 mod messages;
+mod outdated;
 mod produce;
 mod progress;
 mod read;
@@ -38,6 +41,7 @@ mod timestamps;
 mod trim;
 
 pub use chores::{Overdue, Turn};
+pub use copying::Copying;
 pub use expiry::Explained;
 pub use fault::{Reopen, Reopened};
 pub use leader::{NextReply, ReplyLoad, ReplyLoaded};

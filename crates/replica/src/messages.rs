@@ -28,21 +28,22 @@ pub struct Assignment {
     pub lag_limit: Duration,
     /// The brokers that may join an ISR, with their epochs.
     pub active: Arc<BTreeMap<NodeId, BrokerEpoch>>,
-    /// Oldest first.
+    /// Those that stand, and the furthest that has ended (R24).
     pub trims: Vec<Trim>,
     /// The erasures that anybody has yet to confirm, oldest first.
     pub erasures: Vec<(OrderId, Erasure)>,
     /// Those that this replica has yet to confirm.
     pub unconfirmed_erasures: Vec<(OrderId, Erasure)>,
+    /// The last erasure that nobody waits for this replica to confirm.
+    pub erased_through: OrderId,
 }
 
 /// An order to move the start offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Trim {
-    pub order: OrderId,
     pub before: Offset,
-    /// The controller still waits for this replica to confirm it.
-    pub unconfirmed: bool,
+    /// The order, while the controller waits for this replica to confirm it.
+    pub unconfirmed: Option<OrderId>,
 }
 
 impl Assignment {
@@ -59,29 +60,34 @@ impl Assignment {
         for topic in topics {
             let settings = Arc::new(metadata.topic_settings(topic));
             for (id, state) in topic.partitions().filter(|(_, state)| state.replicas.contains(&node)) {
+                let ended = Some(state.purged.trimmed_to).filter(|before| *before > Offset(0));
                 let assignment = Self {
                     label: format!("{}/{}", topic.name, id.index),
                     state: state.clone(),
                     settings: Arc::clone(&settings),
                     lag_limit,
                     active: Arc::clone(&active),
-                    trims: Vec::new(),
+                    trims: Vec::from_iter(ended.map(|before| Trim { before, unconfirmed: None })),
                     erasures: Vec::new(),
                     unconfirmed_erasures: Vec::new(),
+                    erased_through: state.purged.erased_through,
                 };
                 assignments.insert(id, assignment);
             }
         }
         for order in metadata.orders.values() {
             let Some(assignment) = assignments.get_mut(&order.partition) else { continue };
-            let unconfirmed = order.pending.contains(&node);
+            let unconfirmed = order.pending.contains(&node).then_some(order.id);
             match order.kind {
-                OrderKind::Trim { before } => assignment.trims.push(Trim { order: order.id, before, unconfirmed }),
+                OrderKind::Trim { before } => assignment.trims.push(Trim { before, unconfirmed }),
                 OrderKind::Erase(erasure) => {
                     assignment.erasures.push((order.id, erasure));
-                    assignment.unconfirmed_erasures.extend(unconfirmed.then_some((order.id, erasure)));
+                    match unconfirmed {
+                        Some(order) => assignment.unconfirmed_erasures.push((order, erasure)),
+                        None => assignment.erased_through = assignment.erased_through.max(order.id),
+                    }
                 }
-                OrderKind::Delete => {}
+                OrderKind::Delete | OrderKind::Drop => {}
             }
         }
         assignments

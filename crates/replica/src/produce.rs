@@ -2,7 +2,7 @@
 
 use skidway_model::{Error, ErrorCode, Moment, Now, Result};
 use skidway_record::Summary;
-use skidway_storage::{Appended, Sequence};
+use skidway_storage::{Appended, FRAME_OVERHEAD, Sequence};
 
 use crate::replica::Role;
 use crate::{Replica, timestamps};
@@ -117,13 +117,19 @@ impl Replica {
             // Followers that have everything are not late until now.
             leader.followers.values_mut().for_each(|progress| progress.refresh(self.log.end_offset(), now.moment));
         }
-        Ok(self.log.append(write.batch, assignment.state.leader_epoch, now.wall, &assignment.settings))
+        let appended = self.log.append(write.batch, assignment.state.leader_epoch, now.wall, &assignment.settings);
+        self.credit_copies(FRAME_OVERHEAD + write.batch.len());
+        Ok(appended)
     }
 
     fn check_capacity(&self, acks: Acks) -> Result<()> {
         let (label, node) = (&self.assignment.label, self.node);
         if self.stopping {
             let message = format!("broker {node} is stopping, and is handing {label} over; nothing was written");
+            return Err(Error::new(ErrorCode::NotLeader, message));
+        }
+        if self.leading().and_then(|leader| leader.handover).is_some_and(|handover| handover.pauses_writes) {
+            let message = format!("broker {node} is handing {label} over to another leader; nothing was written");
             return Err(Error::new(ErrorCode::NotLeader, message));
         }
         if let Some(cause) = &self.full {

@@ -15,6 +15,8 @@ pub(crate) struct Progress {
     /// It came back without records that must stay, and has yet to copy them again.
     pub lacks_held: bool,
     pub sending: Sending,
+    /// How many more bytes it may be sent while a move is adding it. A batch is never split, so this can be a debt.
+    pub allowance: i64,
     /// A read for this follower is out, or failed and waits for the next tick.
     pub hold: Option<Hold>,
     /// When the leader's end was last somewhere that the follower has since reached.
@@ -56,6 +58,7 @@ impl Progress {
             cleaning: Cleaning::default(),
             lacks_held: false,
             sending: Sending::Nothing,
+            allowance: 0,
             hold: None,
             caught_up_at: since,
             target: None,

@@ -29,9 +29,10 @@ pub struct Replica {
     pub(crate) role: Role,
     pub(crate) fault: Option<Fault>,
     pub(crate) repairs: Repairs,
-    /// The latest round of fetching. It outlives roles, so that no number is used twice.
+    /// The latest round of fetching. It outlives roles, and a replica that comes back to a broker starts above its
+    /// predecessor's, so that no number is used twice.
     pub(crate) round: u64,
-    /// Fetches of a leader epoch that this replica has yet to take up.
+    /// Fetches of a leader epoch that this replica has yet to take up, or from a replica that it has yet to hear of.
     pub(crate) early_fetches: BTreeMap<NodeId, (Peer, Fetch)>,
     pub(crate) acks: Vec<Ack>,
     pub(crate) last_ticket: u64,
@@ -65,6 +66,7 @@ impl Replica {
         let id = log.partition();
         // Partitions that are created together must not all checkpoint together.
         let stagger = CHECKPOINT_INTERVAL * (id.index % 64) / 64;
+        let round = assignment.state.partition_epoch.0 << u32::BITS;
         let mut replica = Self {
             node,
             id,
@@ -73,7 +75,7 @@ impl Replica {
             role: Role::Idle,
             fault: None,
             repairs: Repairs::default(),
-            round: 0,
+            round,
             early_fetches: BTreeMap::new(),
             acks: Vec::new(),
             last_ticket: 0,
@@ -131,6 +133,7 @@ impl Replica {
             self.step_down("its leader changed");
         } else if let Role::Leader(leader) = &mut self.role {
             leader.on_state_change(&previous.state, &self.assignment.state, now.moment);
+            self.take_early_fetches(now);
         }
         self.take_up_assignment(now);
     }
@@ -227,12 +230,13 @@ impl Replica {
         } else {
             self.shed_cache();
         }
-        self.note_trims_done();
+        self.note_erasures_done();
     }
 
     fn take_role(&mut self, now: Now) {
         match self.assignment.state.leader {
             Some(leader) if leader != self.node => {
+                self.restart_if_outrun(self.log.end_offset());
                 self.role = Role::Follower(Follower::new(leader));
                 self.restart_fetching();
             }
@@ -245,11 +249,15 @@ impl Replica {
                 }
                 self.role = Role::Leader(Leader::new(self.log.end_offset(), now.moment));
                 self.apply_trims();
-                for (peer, fetch) in std::mem::take(&mut self.early_fetches).into_values() {
-                    self.on_fetch(peer, fetch, now);
-                }
+                self.take_early_fetches(now);
             }
             None => {}
+        }
+    }
+
+    fn take_early_fetches(&mut self, now: Now) {
+        for (peer, fetch) in std::mem::take(&mut self.early_fetches).into_values() {
+            self.on_fetch(peer, fetch, now);
         }
     }
 

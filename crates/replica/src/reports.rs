@@ -28,7 +28,8 @@ impl Replica {
         let confirmations = self.trims_to_confirm().filter(|_| self.fault.is_none()).map(ReportKind::OrderDone);
         let receipts = self.erasures_to_confirm().map(|(order, records)| ReportKind::Erased { order, records });
         let report = |kind| Report { partition, partition_epoch, kind };
-        let kinds = self.standing(now.moment).into_iter().chain(confirmations).chain(receipts);
+        let kinds =
+            self.standing(now.moment).into_iter().chain(self.cleaning_report()).chain(confirmations).chain(receipts);
         let mut reports: Vec<_> = kinds.map(report).collect();
         let reporter = &mut self.reporter;
         if reports == reporter.last && now.moment.since(reporter.sent_at) < REPEAT {
@@ -49,9 +50,13 @@ impl Replica {
             Role::Leader(_) if self.disk_wait(now) > self.assignment.lag_limit && state.isr.len() > 1 => {
                 Some(ReportKind::Resign)
             }
+            Role::Leader(leader) if self.is_drained(leader, now) => Some(ReportKind::Drained),
             Role::Leader(leader) => {
                 let proposal = leader.proposal.clone()?;
                 Some(ReportKind::ProposeIsr { isr: proposal.isr, added: proposal.added })
+            }
+            Role::Idle if state.leader.is_none() && self.is_outdated() => {
+                Some(ReportKind::Outdated { watermark: self.known_watermark() })
             }
             // A tail is synced before it is advertised (R11).
             Role::Idle if state.leader.is_none() => {

@@ -26,18 +26,8 @@ impl Replica {
         true
     }
 
-    /// Records the orders that the start offset has passed, so that they can be confirmed once that is durable.
-    pub(crate) fn note_trims_done(&mut self) {
-        let passed = self.assignment.trims.iter().take_while(|trim| trim.before <= self.log.start_offset());
-        if let Some(trim) = passed.last().filter(|trim| trim.order > self.log.last_order()) {
-            self.log.set_last_order(trim.order);
-        }
-    }
-
     pub(crate) fn trims_to_confirm(&self) -> impl Iterator<Item = OrderId> {
-        let trims = self.assignment.trims.iter().filter(|trim| trim.unconfirmed);
-        trims
-            .filter(|trim| trim.order <= self.log.durable_order() && trim.before <= self.log.start_offset())
-            .map(|trim| trim.order)
+        let trims = self.assignment.trims.iter();
+        trims.filter_map(|trim| trim.unconfirmed.filter(|_| trim.before <= self.log.durable_start()))
     }
 }

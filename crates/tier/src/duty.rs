@@ -72,7 +72,7 @@ impl Duty {
     pub(crate) fn trimmed_before(&self) -> Offset {
         let trims = self.orders.iter().filter_map(|order| match order.kind {
             OrderKind::Trim { before } => Some(before),
-            OrderKind::Erase(_) | OrderKind::Delete => None,
+            OrderKind::Erase(_) | OrderKind::Delete | OrderKind::Drop => None,
         });
         trims.max().unwrap_or_default()
     }
@@ -80,7 +80,7 @@ impl Duty {
     pub(crate) fn erasures(&self) -> impl Iterator<Item = (OrderId, Erasure)> {
         self.orders.iter().filter_map(|order| match order.kind {
             OrderKind::Erase(erasure) => Some((order.id, erasure)),
-            OrderKind::Trim { .. } | OrderKind::Delete => None,
+            OrderKind::Trim { .. } | OrderKind::Delete | OrderKind::Drop => None,
         })
     }
 }

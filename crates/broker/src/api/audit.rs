@@ -70,6 +70,7 @@ fn to_wire(metadata: &Metadata, entry: &AuditEntry, now: Timestamp) -> v1::Audit
         Event::PartitionsAdded { from, to } => {
             Wire::PartitionsAdded(v1::PartitionsAdded { old_partitions: from, new_partitions: to })
         }
+        Event::Replicas(_) => return v1::AuditEntry { number: entry.number, time: entry.time.0, ..Default::default() },
         Event::TopicDeleted { partitions } => Wire::TopicDeleted(v1::TopicDeleted { partitions }),
         Event::Trimmed { partition, from, before } => {
             Wire::PartitionTrimmed(v1::PartitionTrimmed { partition, from_offset: from.0, before_offset: before.0 })

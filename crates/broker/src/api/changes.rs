@@ -99,7 +99,7 @@ pub fn export(node: &Node, request: &v1::ExportTopicsRequest, caller: &Principal
     let specs = topics.into_iter().filter(|topic| topic.name != OFFSETS_TOPIC).map(|topic| v1::TopicSpec {
         name: topic.name.clone(),
         partitions: Some(topic.partitions.len() as u32),
-        replicas: topic.partitions.first().map(|state| state.replicas.len() as u32),
+        replicas: Some(topic.replica_count()),
         config: topic.settings.clone(),
     });
     Ok(v1::ExportTopicsResponse { topics: specs.collect(), next_page_token })

@@ -82,7 +82,7 @@ fn add(node: &Node, id: PartitionId, topic: &str, assignment: Assignment) {
 
 fn warn_of_strays(node: &Node, metadata: &Metadata) {
     for id in node.unclaimed.lock().ids() {
-        if !metadata.orders.values().any(|order| order.partition == id) {
+        if !metadata.orders.values().any(|order| order.partition == id) && !metadata.disowns(id, node.id) {
             tracing::warn!(partition = %id, "the cluster does not know this log; it is kept, and not served");
         }
     }

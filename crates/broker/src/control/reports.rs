@@ -33,6 +33,7 @@ pub struct ReportQueue {
 enum Subject {
     Standing,
     Manifest,
+    Cleaning,
     Order(OrderId),
     RemoteOrder(OrderId),
 }
@@ -48,6 +49,7 @@ impl ReportQueue {
                 ReportKind::OrderDone(order) | ReportKind::Erased { order, .. } => Subject::Order(order),
                 ReportKind::RemoteOrderDone { order, .. } => Subject::RemoteOrder(order),
                 ReportKind::Remote { .. } => Subject::Manifest,
+                ReportKind::Cleaned { .. } => Subject::Cleaning,
                 _ => Subject::Standing,
             };
             self.waiting.lock().insert((report.partition, subject), report);

@@ -4,6 +4,7 @@ mod cleaner;
 mod deletion;
 mod scrub;
 mod space;
+mod throttle;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +20,7 @@ pub async fn start(node: &Arc<Node>) {
     node.spawn(tick(Arc::clone(node)));
     node.spawn(space::run(Arc::clone(node)));
     node.spawn(deletion::run(Arc::clone(node)));
+    node.spawn(throttle::run(Arc::clone(node)));
     node.spawn(scrub::run(Arc::clone(node)));
 }
 

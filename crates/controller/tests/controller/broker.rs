@@ -45,6 +45,7 @@ impl Broker {
             cluster_address: address,
             settings: Default::default(),
             kafka_addresses: Default::default(),
+            rack: None,
             clean_shutdown: None,
         };
         let clients: Vec<_> = members.iter().map(|member| member.client.clone()).collect();

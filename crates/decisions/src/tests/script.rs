@@ -111,6 +111,7 @@ impl Cluster {
             cluster_address: format!("broker-{node}:2"),
             settings: SettingMap::new(),
             kafka_addresses: Default::default(),
+            rack: None,
             clean_shutdown: None,
         }
     }
@@ -337,8 +338,9 @@ fn check_invariants(before: &Metadata, after: &Metadata) {
             Some(leader) => assert!(state.isr.contains(&leader), "{state:?}"),
             None => assert!(!state.isr.iter().chain(&state.eligible).any(|node| after.is_active(*node)), "{state:?}"),
         }
-        let differs =
-            |old: &&PartitionState| PartitionState { remote: state.remote.clone(), ..(*old).clone() } != *state;
+        let differs = |old: &&PartitionState| {
+            PartitionState { remote: state.remote.clone(), purged: state.purged, ..(*old).clone() } != *state
+        };
         if let Some(old) = before.partition(id).filter(differs) {
             assert!(state.partition_epoch > old.partition_epoch, "{old:?} became {state:?}");
             assert_eq!(state.leader_epoch > old.leader_epoch, state.leader != old.leader, "{old:?} became {state:?}");

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Confirmation, Permission, Receipts, UserAction};
+use super::{Confirmation, Permission, Receipts, ReplicaEvent, UserAction};
 use crate::retention::Removal;
 use crate::settings::SettingMap;
 use crate::{NodeId, Offset, Timestamp, TopicId};
@@ -68,6 +68,7 @@ pub enum Event {
     TopicDeleted { partitions: u32 },
     Trimmed { partition: u32, from: Offset, before: Offset },
     Erasure(Receipts),
+    Replicas(ReplicaEvent),
     LeaderForced { partition: u32, leader: NodeId, end_offset: Offset },
     Removed { partition: u32, removal: Removal, last_time: Timestamp },
     UserChanged { user: String, action: UserAction, permissions: Vec<Permission> },

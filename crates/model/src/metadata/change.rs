@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AuditEdit, Broker, BrokerState, Controller, Metadata, Order, PartitionState, RemoteLog, Secret, Topic, User,
+    AuditEdit, Broker, BrokerState, Controller, Departure, Metadata, Order, OrderKind, PartitionState, RemoteLog,
+    Secret, Topic, User,
 };
 use crate::settings::SettingMap;
 use crate::{ClusterId, MetadataVersion, NodeId, OrderId, PartitionId, TopicId};
@@ -32,6 +33,14 @@ pub enum Record {
     BrokerState {
         node: NodeId,
         state: BrokerState,
+    },
+    /// A decommissioning begins or changes, or with `None` is cancelled.
+    Departure {
+        node: NodeId,
+        departure: Option<Departure>,
+    },
+    BrokerRemoved {
+        node: NodeId,
     },
     TopicCreated(Topic),
     TopicSettings {
@@ -110,6 +119,14 @@ impl Metadata {
                     broker.state = *state;
                 }
             }
+            Record::Departure { node, departure } => {
+                self.departures.remove(node);
+                self.departures.extend(departure.map(|departure| (*node, departure)));
+            }
+            Record::BrokerRemoved { node } => {
+                self.departures.remove(node);
+                self.retired.entry(*node).or_default().extend(self.brokers.remove(node).map(|broker| broker.directory));
+            }
             Record::TopicCreated(topic) => {
                 Arc::make_mut(&mut self.topic_ids).insert(topic.name.clone(), topic.id);
                 self.topics.insert(topic.id, Arc::new(topic.clone()));
@@ -129,16 +146,10 @@ impl Metadata {
                     self.drop_order(id);
                 }
             }
-            Record::Partition { partition, state } => self.edit_topic(partition.topic, |topic| {
-                if let Some(slot) = topic.partitions.get_mut(partition.index as usize) {
-                    slot.clone_from(state);
-                }
-            }),
-            Record::Remote { partition, log } => self.edit_topic(partition.topic, |topic| {
-                if let Some(state) = topic.partitions.get_mut(partition.index as usize) {
-                    state.remote = Some(log.clone());
-                }
-            }),
+            Record::Partition { partition, state } => self.edit_partition(*partition, |slot| slot.clone_from(state)),
+            Record::Remote { partition, log } => {
+                self.edit_partition(*partition, |state| state.remote = Some(log.clone()))
+            }
             Record::Configured(settings) => self.configured.clone_from(settings),
             Record::Overrides(settings) => self.overrides.clone_from(settings),
             Record::Order(order) => {
@@ -163,8 +174,19 @@ impl Metadata {
     fn edit_order(&mut self, id: OrderId, edit: impl FnOnce(&mut Order)) {
         let Some(order) = Arc::make_mut(&mut self.orders).get_mut(&id) else { return };
         edit(order);
-        if order.pending.is_empty() && !order.remote_pending {
-            self.drop_order(id);
+        if !order.pending.is_empty() || order.remote_pending {
+            return;
+        }
+        let Order { partition, kind, .. } = *order;
+        self.drop_order(id);
+        match kind {
+            OrderKind::Trim { before } => self.edit_partition(partition, |PartitionState { purged, .. }| {
+                purged.trimmed_to = purged.trimmed_to.max(before);
+            }),
+            OrderKind::Erase(_) => self.edit_partition(partition, |PartitionState { purged, .. }| {
+                purged.erased_through = purged.erased_through.max(id);
+            }),
+            OrderKind::Delete | OrderKind::Drop => {}
         }
     }
 
@@ -177,6 +199,10 @@ impl Metadata {
         if !neighbours.into_iter().flatten().any(|(_, order)| order.erasure_number() == Some(number)) {
             self.spent_digests += 1;
         }
+    }
+
+    fn edit_partition(&mut self, id: PartitionId, edit: impl FnOnce(&mut PartitionState)) {
+        self.edit_topic(id.topic, |topic| topic.partitions.get_mut(id.index as usize).map_or((), edit));
     }
 
     fn edit_topic(&mut self, id: TopicId, edit: impl FnOnce(&mut Topic)) {

@@ -9,6 +9,7 @@ mod audit;
 mod change;
 mod encoding;
 mod erasure;
+mod moving;
 mod node;
 mod order;
 mod permission;
@@ -16,7 +17,7 @@ mod receipts;
 mod remote;
 mod topic;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -26,17 +27,18 @@ pub use audit::{Actor, Audit, AuditEdit, AuditEntry, AuditList, Event, SettingCh
 pub use change::{Change, Record};
 pub use encoding::{DecodeError, FORMAT_VERSION, decode, encode};
 pub use erasure::{Erasure, KeyDigest};
+pub use moving::{Departure, Move, MoveStage, OrderedMove, ReplicaEvent};
 pub use node::{Broker, BrokerState, Controller};
 pub use order::{Order, OrderKind};
 pub use permission::{Permission, Permissions, ResourceType, Right};
 pub use receipts::{Confirmation, PartitionReceipts, Receipt, Receipts};
 pub use remote::RemoteLog;
-pub use topic::{PartitionState, Topic};
+pub use topic::{PartitionState, Purged, Topic};
 
 use crate::settings::{ClusterSettings, SettingMap, TopicSettings};
 use crate::{
-    BrokerEpoch, ClusterId, Error, ErrorCode, MetadataVersion, NodeId, OrderId, PartitionId, Result, TopicId,
-    check_topic_name,
+    BrokerEpoch, ClusterId, DirectoryId, Error, ErrorCode, MetadataVersion, NodeId, OrderId, PartitionId, Result,
+    TopicId, check_topic_name,
 };
 
 /// Everything that the controllers have decided, as of one version. Clones share whatever can be large.
@@ -47,6 +49,10 @@ pub struct Metadata {
     pub cluster: Option<ClusterId>,
     pub controllers: BTreeMap<NodeId, Controller>,
     pub brokers: BTreeMap<NodeId, Broker>,
+    /// The brokers that are being decommissioned.
+    pub departures: BTreeMap<NodeId, Departure>,
+    /// The data directories of the brokers that have been removed, which may not come back.
+    pub retired: BTreeMap<NodeId, BTreeSet<DirectoryId>>,
     pub topics: BTreeMap<TopicId, Arc<Topic>>,
     pub topic_ids: Arc<BTreeMap<String, TopicId>>,
     /// The cluster-wide settings on which a majority of the controllers' configurations agree.

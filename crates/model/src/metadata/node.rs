@@ -19,6 +19,9 @@ pub struct Broker {
     /// Where Kafka's clients reach it, by the name of the listener.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kafka_addresses: BTreeMap<String, String>,
+    /// `broker.rack`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rack: Option<String>,
     pub state: BrokerState,
     /// The cluster-wide settings in its own configuration, kept only to warn of differences.
     pub settings: SettingMap,

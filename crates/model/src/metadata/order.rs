@@ -25,7 +25,7 @@ impl Order {
     pub fn erasure_number(&self) -> Option<u64> {
         match self.kind {
             OrderKind::Erase(erasure) => Some(erasure.number),
-            OrderKind::Trim { .. } | OrderKind::Delete => None,
+            OrderKind::Trim { .. } | OrderKind::Delete | OrderKind::Drop => None,
         }
     }
 }
@@ -39,4 +39,13 @@ pub enum OrderKind {
     Erase(Erasure),
     /// Remove the log, because its topic was deleted.
     Delete,
+    /// Remove the log, because the broker has no replica of the partition any more (R20). Until the broker confirms
+    /// that, it gets no new one.
+    Drop,
+}
+
+impl OrderKind {
+    pub fn deletes_log(self) -> bool {
+        matches!(self, Self::Delete | Self::Drop)
+    }
 }

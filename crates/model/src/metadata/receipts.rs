@@ -30,9 +30,12 @@ pub struct Receipt {
 pub struct Confirmation {
     pub time: Timestamp,
     pub records: u64,
-    /// The topic was deleted first, and this confirms that.
+    /// The whole log was deleted first, with its topic or because the replica moved, and this confirms that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_deletion: bool,
+    /// Nothing was confirmed: the broker was decommissioned as dead, and its disk may still hold the records.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub written_off: bool,
 }
 
 impl Receipts {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::RemoteLog;
+use super::{Move, RemoteLog};
 use crate::settings::SettingMap;
-use crate::{Error, ErrorCode, LeaderEpoch, NodeId, PartitionEpoch, PartitionId, Result, TopicId};
+use crate::{Error, ErrorCode, LeaderEpoch, NodeId, Offset, OrderId, PartitionEpoch, PartitionId, Result, TopicId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Topic {
@@ -20,6 +20,11 @@ pub struct Topic {
 impl Topic {
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
         (0..).map(|index| PartitionId { topic: self.id, index }).zip(&self.partitions)
+    }
+
+    /// How many replicas a partition has once its move is over. After a change that was cancelled half-way, the least.
+    pub fn replica_count(&self) -> u32 {
+        self.partitions.iter().map(|state| state.destination().len() as u32).min().unwrap_or(0)
     }
 
     /// The partition with that index, or an error fit for a user.
@@ -36,7 +41,7 @@ impl Topic {
 /// Who holds a partition, and who may lead it. `isr`, `eligible` and `candidates` are disjoint.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PartitionState {
-    /// The first is the preferred leader.
+    /// The first is the preferred leader. Those that a move has added are among them.
     pub replicas: Vec<NodeId>,
     /// Always a member of the ISR.
     pub leader: Option<NodeId>,
@@ -49,13 +54,24 @@ pub struct PartitionState {
     /// Would be eligible, but restarted uncleanly or reported damage (R9).
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub candidates: BTreeSet<NodeId>,
+    /// The candidates that have come back with another data directory (R17).
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub emptied: BTreeSet<NodeId>,
     /// `min.insync.replicas`, kept here so that it changes under the partition epoch (R7).
     pub min_isr: u32,
     /// The latest leader epoch whose election may have lost committed records. A follower whose log is older than it
     /// may cut below its own watermark (R19).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclean_epoch: Option<LeaderEpoch>,
-    /// Its records in the object store, once there have been any. This alone changes without a new partition epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving: Option<Move>,
+    /// The member of the ISR that is to lead as soon as the leader has let its writes in flight settle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handover: Option<NodeId>,
+    /// Changes without a new partition epoch when an order ends.
+    #[serde(default, skip_serializing_if = "Purged::is_nothing")]
+    pub purged: Purged,
+    /// Its records in the object store, once there have been any. This changes without a new partition epoch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remote: Option<RemoteLog>,
 }
@@ -65,7 +81,29 @@ impl PartitionState {
         self.isr.len() >= self.min_isr as usize
     }
 
+    /// The replicas that are missing from the ISR. One that a move is still adding is not missed.
+    pub fn lagging(&self) -> impl Iterator<Item = NodeId> {
+        self.replicas.iter().copied().filter(|node| !self.isr.contains(node) && !self.is_adding(*node))
+    }
+
     pub fn is_whole(&self) -> bool {
-        self.replicas.iter().all(|replica| self.isr.contains(replica))
+        self.lagging().next().is_none()
+    }
+}
+
+/// What every replica has removed. It outlasts the orders, so that an old copy of a log brings nothing back (R24).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Purged {
+    /// The furthest trim that has ended.
+    pub trimmed_to: Offset,
+    /// The last order to erase that has ended.
+    pub erased_through: OrderId,
+    /// Only tombstones below this may go (R21).
+    pub cleaned_below: Offset,
+}
+
+impl Purged {
+    fn is_nothing(&self) -> bool {
+        *self == Self::default()
     }
 }

@@ -1,6 +1,6 @@
 //! The table of every setting.
 
-use super::{Kind, lifecycle, logins};
+use super::{Kind, lifecycle, logins, moves};
 
 /// The most partitions that one topic may have.
 pub const MAX_PARTITIONS: u32 = 10_000;
@@ -99,10 +99,13 @@ pub const DEFINITIONS: &[Definition] = &[
     NUM_PARTITIONS,
     AUTO_CREATE_TOPICS,
     REPLICA_LAG_TIME_MAX,
+    moves::MOVE_RATE,
+    moves::MOVES_PER_BROKER,
     SESSION_TIMEOUT,
     lifecycle::REMOTE_URL,
     OFFSETS_RETENTION,
     OFFSETS_PARTITIONS,
+    moves::RACK,
     MIN_FREE_BYTES,
     STORAGE_MAX_BYTES,
     SCRUB_RATE,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::definitions::{self as table, DEFINITIONS, Definition};
 use super::value::{AS_TOTAL, FOREVER};
-use super::{SettingMap, lifecycle};
+use super::{SettingMap, lifecycle, moves};
 use crate::Timestamp;
 
 const SHORTEST_SEGMENT_AGE: Duration = Duration::from_secs(1);
@@ -156,6 +156,9 @@ pub struct ClusterSettings {
     pub num_partitions: u32,
     pub auto_create_topics: bool,
     pub replica_lag_time_max: Duration,
+    /// `None` is unlimited.
+    pub move_bytes_per_second: Option<u64>,
+    pub moves_per_broker: usize,
     pub broker_session_timeout: Duration,
     pub remote_storage_url: Option<String>,
     /// `None` is unlimited.
@@ -171,6 +174,8 @@ impl ClusterSettings {
             num_partitions: layers.number(&table::NUM_PARTITIONS).unwrap_or_default(),
             auto_create_topics: layers.is(&table::AUTO_CREATE_TOPICS, "true"),
             replica_lag_time_max: layers.duration(&table::REPLICA_LAG_TIME_MAX).unwrap_or_default(),
+            move_bytes_per_second: layers.number(&moves::MOVE_RATE),
+            moves_per_broker: layers.number(&moves::MOVES_PER_BROKER).unwrap_or_default(),
             broker_session_timeout: layers.duration(&table::SESSION_TIMEOUT).unwrap_or_default(),
             remote_storage_url: layers.value(&lifecycle::REMOTE_URL).map(|(url, _)| url.to_owned()),
             offsets_retention: layers.duration(&table::OFFSETS_RETENTION),

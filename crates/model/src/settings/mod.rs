@@ -9,6 +9,7 @@ mod definitions;
 mod in_force;
 mod lifecycle;
 mod logins;
+mod moves;
 mod node;
 mod properties;
 #[cfg(test)]

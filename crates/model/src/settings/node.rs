@@ -3,7 +3,7 @@
 use super::check::{Target, check};
 use super::definitions::{self as table, DEFINITIONS, Scope};
 use super::in_force::Layers;
-use super::{SettingMap, lifecycle, logins};
+use super::{SettingMap, lifecycle, logins, moves};
 use crate::Result;
 
 /// A setting as it was written.
@@ -19,6 +19,7 @@ pub struct Entry {
 pub struct NodeSettings {
     /// The cluster-wide settings in this node's configuration.
     pub cluster: SettingMap,
+    pub rack: Option<String>,
     /// `None` where nobody set it: then the smaller of 1 GiB and 5% of the volume.
     pub storage_min_free_bytes: Option<u64>,
     /// `None` is unlimited.
@@ -53,6 +54,7 @@ impl NodeSettings {
         let layers = Layers::of_configuration(settings);
         Self {
             cluster,
+            rack: settings.get(moves::RACK.name).cloned(),
             storage_min_free_bytes: layers.number(&table::MIN_FREE_BYTES),
             storage_max_bytes: layers.number(&table::STORAGE_MAX_BYTES),
             scrub_bytes_per_second: layers.number(&table::SCRUB_RATE).unwrap_or_default(),

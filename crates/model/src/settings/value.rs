@@ -11,6 +11,7 @@ use crate::Result;
 const UNLIMITED: &str = "-1";
 pub(super) const AS_TOTAL: &str = "-2";
 pub(super) const FOREVER: &str = "forever";
+const MAX_LABEL_BYTES: usize = 64;
 const MAX_URL_BYTES: usize = 512;
 const DURATION_FORM: &str = "write a plain number, or one with a unit such as 500ms, 30s, 10m, 12h or 7d";
 const SIZE_FORM: &str = "write a number of bytes, or one with a unit such as 16KiB, 100MB or 1GiB";
@@ -43,6 +44,8 @@ pub enum Kind {
     /// A limit on the local part of a tiered log: as given, or -2 for the limit on the whole.
     Local(&'static Kind),
     StoreUrl,
+    /// A short name of the user's choice.
+    Label,
 }
 
 impl Kind {
@@ -64,6 +67,7 @@ impl Kind {
             Self::Minimum => "a duration, 0 for none, or forever".to_owned(),
             Self::Local(kind) => format!("{}, or -2 for the same as the total", kind.range()),
             Self::StoreUrl => "s3://BUCKET/PREFIX or file:///DIRECTORY".to_owned(),
+            Self::Label => format!("1 to {MAX_LABEL_BYTES} of A-Z a-z 0-9 . _ - : /"),
         }
     }
 
@@ -85,6 +89,11 @@ impl Kind {
                 return ratio.map(|ratio| ratio.abs().to_string()).ok_or_else(|| refuse("is not a ratio"));
             }
             Self::StoreUrl => return store_url(text),
+            Self::Label => {
+                let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-:/".contains(c));
+                let label = (is_plain && text.len() <= MAX_LABEL_BYTES).then(|| text.to_owned());
+                return label.ok_or_else(|| refuse("is not a plain, short name"));
+            }
             Self::Local(_) if text == AS_TOTAL => return Ok(AS_TOTAL.to_owned()),
             Self::Local(kind) => return kind.normalize(text, scale),
             Self::Minimum if text.eq_ignore_ascii_case(FOREVER) => return Ok(FOREVER.to_owned()),

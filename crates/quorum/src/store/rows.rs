@@ -103,6 +103,8 @@ fn rest_of(metadata: &Metadata) -> Metadata {
         audit: Audit { changes, open_erasures, removals, ..metadata.audit },
         access: Access { users: Arc::default(), ..metadata.access.clone() },
         controllers: metadata.controllers.clone(),
+        departures: metadata.departures.clone(),
+        retired: metadata.retired.clone(),
         configured: metadata.configured.clone(),
         overrides: metadata.overrides.clone(),
         ..*metadata

@@ -163,7 +163,7 @@ impl Cluster {
                         self.oracle.note_trim(order.partition, before);
                     }
                     OrderKind::Erase(erasure) => self.oracle.note_erasure(order.partition, order.id, erasure, false),
-                    OrderKind::Delete => {}
+                    OrderKind::Delete | OrderKind::Drop => {}
                 },
                 _ => {}
             }
@@ -175,7 +175,7 @@ impl Cluster {
                     self.counters.count(Counter::ErasureConfirmed);
                     self.oracle.note_erasure(order.partition, order.id, erasure, true);
                 }
-                OrderKind::Delete => {}
+                OrderKind::Delete | OrderKind::Drop => {}
             }
         }
         for id in self.partitions() {

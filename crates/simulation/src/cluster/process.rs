@@ -94,6 +94,7 @@ impl Cluster {
             cluster_address: String::new(),
             settings: BTreeMap::new(),
             kafka_addresses: Default::default(),
+            rack: None,
             clean_shutdown,
         });
         machine.process = Some(Process {

@@ -213,7 +213,12 @@ impl Log {
         self.marks.last_order = self.marks.last_order.max(order);
     }
 
-    /// The last order that is on disk, together with the start offset that it set.
+    /// The start offset that is on disk.
+    pub fn durable_start(&self) -> Offset {
+        self.stored.start_offset.min(self.marks.start_offset)
+    }
+
+    /// The last order that is on disk.
     pub fn durable_order(&self) -> OrderId {
         self.stored.last_order
     }

@@ -114,7 +114,7 @@ impl Tender {
                 let search = self.searches.get(&order.id).filter(|search| search.is_over(log))?;
                 Some((order.id, search.records))
             }
-            OrderKind::Delete => None,
+            OrderKind::Delete | OrderKind::Drop => None,
         });
         applied.collect()
     }

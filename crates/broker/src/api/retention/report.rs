@@ -94,7 +94,7 @@ fn describe(
     loads: &[Load],
     busiest: Load,
 ) -> v1::TopicRetention {
-    let replicas = topic.partitions.first().map_or(0, |state| state.replicas.len() as u64);
+    let replicas = u64::from(topic.replica_count());
     let leaders: Vec<_> = topic.partitions().filter_map(|(id, _)| sizes.replicas(id).find(|own| own.leads)).collect();
     let ages = || leaders.iter().filter_map(|leader| leader.oldest_record_age_ms);
     let total = |each: fn(&TopicSettings, Load) -> WorstCase, copies: u64| {

@@ -45,7 +45,7 @@ impl<'a> Resource<'a> {
             let is_misnamed = failure.code == Code::InvalidRequest;
             if is_misnamed { Failure { code: Code::InvalidTopicException, ..failure } } else { failure }
         })?;
-        let replicas = topic.partitions.first().map_or(0, |state| state.replicas.len() as u32);
+        let replicas = topic.replica_count();
         Ok(of_topic(metadata, &topic.settings, replicas))
     }
 }
