@@ -174,12 +174,15 @@ const OF_EACH_REPLICA: [Reading; 9] = [
     }),
 ];
 
-const SUMMED: [Reading; 7] = [
+const SUMMED: [Reading; 8] = [
     ("skidway_under_replicated_partitions", "Partitions led here whose ISR is not whole.", |r| {
         one_if(r.is_leader() && !r.assignment().state.is_whole())
     }),
     ("skidway_under_min_isr_partitions", "Partitions led here that refuse acks=all.", |r| {
         one_if(r.is_leader() && !r.assignment().state.has_min_isr())
+    }),
+    ("skidway_move_remaining_bytes", "What the partitions led here have yet to send to new replicas.", |r| {
+        Some(r.copies().map(|copy| copy.left_bytes).sum::<u64>() as f64)
     }),
     ("skidway_faulty_replicas", "Copies here that are out of service.", |r| one_if(r.fault().is_some())),
     ("skidway_overdue_ceilings", "Copies here with bytes past retention.max.ms and the grace.", |r| {

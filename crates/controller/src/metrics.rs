@@ -10,7 +10,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use skidway_model::metadata::{BrokerState, Metadata};
+use skidway_model::metadata::{BrokerState, Metadata, MoveStage};
 use skidway_quorum::{Quorum, Role};
 use tokio::sync::watch;
 
@@ -79,11 +79,24 @@ impl Collector for Gauges {
             ("skidway_controller_topics", "Topics in the cluster.", metadata.topics.len()),
             ("skidway_controller_partitions", "Partitions in the cluster.", metadata.partitions().count()),
             ("skidway_controller_offline_partitions", "Partitions without a leader.", offline),
+            ("skidway_controller_leaving_brokers", "Brokers being decommissioned.", metadata.departures.len()),
             ("skidway_controller_pending_orders", "Orders that await a replica or the store.", metadata.orders.len()),
             ("skidway_controller_open_erasures", "Erasures that lack a receipt.", metadata.audit.open_erasures.len()),
             ("skidway_controller_audit_entries", "Entries that the audit log holds.", audit_entries),
         ] {
             encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&(value as i64))?;
+        }
+
+        let states = metadata.moves().map(|(_, _, stage)| match stage {
+            MoveStage::Queued | MoveStage::Deleting(_) => "queued",
+            MoveStage::Copying | MoveStage::HandingOver => "running",
+            MoveStage::NoLeader | MoveStage::BrokerDown(_) | MoveStage::TooFewInSync => "blocked",
+        });
+        let (states, help) = (states.collect::<Vec<_>>(), "Partitions that are moving, by state.");
+        let mut moves = encoder.encode_descriptor("skidway_controller_moves", help, None, MetricType::Gauge)?;
+        for label in ["queued", "running", "blocked"] {
+            let count = states.iter().filter(|state| **state == label).count();
+            moves.encode_family(&[("state", label)])?.encode_gauge(&(count as i64))?;
         }
 
         let help = "Registered brokers, by state.";

@@ -37,7 +37,7 @@ pub(super) fn begin(draft: &mut Draft, broker: NodeId, is_dead: bool, moves: &[P
         let is_lost = |node: &NodeId| *node == broker || metadata.is_written_off(*node);
         if is_dead && state.replicas.iter().all(is_lost) {
             let fault = format!(
-                "has no replica but on dead brokers; delete its topic, or start broker {broker} on an empty directory \
+                "has replicas only on dead brokers; delete its topic, or start broker {broker} on an empty directory \
                  and run `skidway partition elect`"
             );
             return Err(refusal(metadata, id, ErrorCode::NotEnoughReplicas, &fault));

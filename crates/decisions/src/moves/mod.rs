@@ -152,7 +152,7 @@ fn check(metadata: &Metadata, PlannedMove { partition, from, to }: &PlannedMove,
 fn aim(draft: &mut Draft, id: PartitionId, target: Vec<NodeId>) {
     let ordered = draft.time();
     revise(draft, id, |state| {
-        let fresh = || Move { target: Vec::new(), adding: BTreeSet::new(), ordered, started: None };
+        let fresh = || Box::new(Move { target: Vec::new(), adding: BTreeSet::new(), ordered, started: None });
         state.moving.get_or_insert_with(fresh).target = target;
         state.handover = None;
     });

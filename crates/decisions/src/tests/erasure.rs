@@ -24,17 +24,18 @@ pub fn erase(cluster: &mut Cluster, new: NewErasure) -> Result<u64> {
     Ok(cluster.administer(Command::Erase(new))?.erasure.unwrap())
 }
 
-fn erased(order: u64, records: u64) -> ReportKind {
+pub fn erased(order: u64, records: u64) -> ReportKind {
     ReportKind::Erased { order: OrderId(order), records }
 }
 
 /// The receipts of the first partition, as `1:4 2:deleted store:pending`.
-fn receipts(cluster: &Cluster, number: u64) -> String {
+pub fn receipts(cluster: &Cluster, number: u64) -> String {
     let receipts = &cluster.metadata.audit.get(number).unwrap().receipts().unwrap().partitions()[0].receipts;
     let receipts = receipts.iter().map(|receipt| {
         let place = receipt.broker.map_or("store".to_owned(), |broker| broker.to_string());
         match receipt.done {
             None => format!("{place}:pending"),
+            Some(done) if done.written_off => format!("{place}:unconfirmed"),
             Some(done) if done.by_deletion => format!("{place}:deleted"),
             Some(done) => format!("{place}:{}", done.records),
         }

@@ -3,11 +3,13 @@
 
 mod apply;
 mod audit;
+mod departures;
 mod elections;
 mod erasure;
 mod holds;
 mod isr;
 mod membership;
+mod moves;
 mod placement;
 mod script;
 mod settings;

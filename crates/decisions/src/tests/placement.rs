@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use skidway_model::control::Registration;
 use skidway_model::metadata::PartitionState;
 use skidway_model::{ErrorCode, NodeId};
 
@@ -73,4 +74,34 @@ fn r7_a_topic_needs_its_replicas_registered_and_its_minimum_running() {
     assert_refused(cluster.create("t", 1, 3, &[]), ErrorCode::NotEnoughBrokers, "min.insync.replicas");
     cluster.create("t", 1, 3, &[("min.insync.replicas", "1")]).unwrap();
     cluster.expect("leader 1, isr 1");
+}
+
+#[test]
+fn replicas_are_spread_over_the_racks_as_evenly_as_can_be() {
+    let racks = [Some("a"), Some("a"), Some("a"), Some("b"), Some("b"), None];
+    let mut cluster = Cluster::new(0);
+    for (node, rack) in (1..).zip(racks) {
+        let registration = Registration { rack: rack.map(str::to_owned), ..cluster.registration(node) };
+        cluster.start(&registration);
+    }
+    for (replicas, most_in_one) in [(2, 1), (3, 1), (4, 2), (5, 2), (6, 3)] {
+        let name = format!("t{replicas}");
+        cluster.create(&name, 12, replicas, &[]).unwrap();
+        let partitions: Vec<_> = cluster.metadata.topic_named(&name).unwrap().partitions.iter().collect();
+        for state in &partitions {
+            let in_rack = |rack| state.replicas.iter().filter(|node| racks[node.0 as usize - 1] == rack).count();
+            assert_eq!(racks.map(in_rack).into_iter().max(), Some(most_in_one), "{state:?}");
+            assert_eq!(racks.map(in_rack).contains(&0), replicas == 2, "{state:?}");
+        }
+        assert_eq!(spread(&cluster, &partitions).0, 0);
+    }
+}
+
+#[test]
+fn a_new_broker_is_filled_first() {
+    let mut cluster = Cluster::new(3);
+    cluster.create("old", 6, 2, &[]).unwrap();
+    cluster.start_unclean(4);
+    cluster.create("t", 1, 2, &[]).unwrap();
+    assert_eq!(cluster.state().replicas[0], NodeId(4));
 }

@@ -334,6 +334,8 @@ fn check_invariants(before: &Metadata, after: &Metadata) {
         assert!(!holders.is_empty() && holders.iter().all(|node| state.replicas.contains(node)), "{state:?}");
         assert!(state.isr.iter().all(|node| after.is_active(*node)), "a member is down: {state:?}");
         assert!(!state.has_min_isr() || holders.len() == state.isr.len(), "stale eligible replicas: {state:?}");
+        assert!(state.moving.iter().flat_map(|moving| &moving.adding).all(|node| state.replicas.contains(node)));
+        assert!(state.replicas.iter().all(|node| after.brokers.contains_key(node)), "{state:?}");
         match state.leader {
             Some(leader) => assert!(state.isr.contains(&leader), "{state:?}"),
             None => assert!(!state.isr.iter().chain(&state.eligible).any(|node| after.is_active(*node)), "{state:?}"),

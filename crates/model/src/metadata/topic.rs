@@ -64,7 +64,7 @@ pub struct PartitionState {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclean_epoch: Option<LeaderEpoch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub moving: Option<Move>,
+    pub moving: Option<Box<Move>>,
     /// The member of the ISR that is to lead as soon as the leader has let its writes in flight settle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handover: Option<NodeId>,

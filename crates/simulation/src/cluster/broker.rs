@@ -30,10 +30,11 @@ impl Cluster {
 
         let result = event(slot, now);
 
-        let Slot { replica, waiting, on_disk, watch, .. } = slot;
+        let Slot { replica, life, waiting, on_disk, is_retiring, watch, .. } = slot;
         self.oracle.observe(node, replica, watch, now);
         let (log, trims) = (replica.log(), &replica.assignment().trims);
-        let has_expired = replica.is_leader() && log.start_offset() > start_before && trims.is_empty();
+        let has_expired = replica.is_leader()
+            && trims.iter().map(|trim| trim.before).fold(start_before, Ord::max) < log.start_offset();
         self.counters.count_if(Counter::Retention, has_expired);
         (node, log.end_offset(), log.durable_offset(), log.high_watermark(), log.size_bytes()).hash(&mut self.digest);
         if self.tracing {
@@ -46,7 +47,11 @@ impl Cluster {
         }
 
         let mut post = |to, action| {
-            let pid = if matches!(action, Action::Message(Message::Reply(..))) { process.callers[&to] } else { pid };
+            let pid = match action {
+                Action::Message(Message::Reply(..)) => process.callers[&to],
+                Action::Disk(..) => *life,
+                _ => pid,
+            };
             self.outbox.push(Event { from: node, to, pid, action });
         };
         if !halted {
@@ -63,6 +68,7 @@ impl Cluster {
                 post(leader, Action::Message(Message::Fetch(id, peer, fetch)));
             }
             if !*on_disk
+                && !*is_retiring
                 && let Some(job) =
                     replica.take_work(now).map(Job::Write).or_else(|| replica.take_reopen(now).map(Job::Reopen))
             {

@@ -54,10 +54,12 @@ impl Cluster {
         disk.files().into_iter().any(|(path, _)| disk.read_all(&path).is_ok_and(holds))
     }
 
-    /// Searches every file of every broker, running or not, for what confirmed erasures have removed.
-    pub fn check_erased_bytes(&self) -> Result<(), String> {
+    /// Searches every file of every broker, running or not, for what confirmed erasures have removed. It passes over the
+    /// disks that were written off and, unless the cluster `has_converged`, those that were restored from an old copy.
+    pub fn check_erased_bytes(&self, has_converged: bool) -> Result<(), String> {
+        let answers = |node: &NodeId| !self.is_retired(*node) && (has_converged || !self.machines[node].is_restored);
         for value in self.partitions().flat_map(|id| self.oracle.erased_values(id)) {
-            if let Some(node) = self.nodes().find(|node| self.holds_bytes(*node, value.trim_ascii())) {
+            if let Some(node) = self.nodes().filter(answers).find(|node| self.holds_bytes(*node, value.trim_ascii())) {
                 return Err(format!("broker {node} still has {value:?}, after its erasure was confirmed"));
             }
         }

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use skidway_decisions::{Command, Decider, Draft};
-use skidway_model::metadata::{Change, Metadata, OrderKind, PartitionState, Record};
+use skidway_decisions::{Command, Decider, Draft, check_epoch};
+use skidway_model::metadata::{self, AuditEdit, Change, Metadata, OrderKind, PartitionState, Record, ReplicaEvent};
 use skidway_model::{BrokerEpoch, ClusterId, Moment, NodeId, Now, Offset, Timestamp};
 
 use super::{Action, CONTROLLER, Cluster, Event, Message, Pid, Settings, WALL_ORIGIN_MS};
@@ -108,7 +108,7 @@ impl Cluster {
         let metadata = Arc::clone(self.metadata());
         let mut is_urgent = true;
         if let Message::Heartbeat(heartbeat) = message {
-            if metadata.brokers[&node].epoch != heartbeat.epoch {
+            if check_epoch(&metadata, node, heartbeat.epoch).is_err() {
                 return self.send(CONTROLLER, node, pid, Message::Dismissed);
             }
             is_urgent = heartbeat.stopping || !metadata.is_active(node);
@@ -116,6 +116,8 @@ impl Cluster {
                 self.send(CONTROLLER, node, pid, Message::Snapshot(metadata));
             }
         }
+        self.counters
+            .count_if(Counter::RetiredCameBack, matches!(message, Message::Register(_)) && self.is_retired(node));
         self.controller.inbox.push(Input::Message(node, pid, message));
         if is_urgent {
             self.run_round();
@@ -165,6 +167,12 @@ impl Cluster {
                     OrderKind::Erase(erasure) => self.oracle.note_erasure(order.partition, order.id, erasure, false),
                     OrderKind::Delete | OrderKind::Drop => {}
                 },
+                Record::Broker(broker)
+                    if before.retired.get(&broker.id).is_some_and(|old| old.contains(&broker.directory)) =>
+                {
+                    self.oracle.violation.get_or_insert(format!("broker {} is back with a retired disk", broker.id));
+                }
+                Record::Audit(AuditEdit::Entry(entry)) => self.count_event(&entry.event),
                 _ => {}
             }
         }
@@ -194,13 +202,33 @@ impl Cluster {
         }
     }
 
+    fn count_event(&mut self, event: &metadata::Event) {
+        let metadata::Event::Replicas(event) = event else { return };
+        self.counters.count(match event {
+            ReplicaEvent::MovesOrdered { .. } => Counter::MoveOrdered,
+            ReplicaEvent::MovesCancelled { .. } => Counter::MoveCancelled,
+            ReplicaEvent::CountChanged { .. } => Counter::CountChanged,
+            ReplicaEvent::DecommissionCancelled { .. } => Counter::DecommissionCancelled,
+            ReplicaEvent::BrokerRemoved { is_dead: false, .. } => Counter::Decommissioned,
+            ReplicaEvent::BrokerRemoved { is_dead: true, .. } => Counter::WrittenOff,
+            _ => return,
+        });
+    }
+
     fn count_transition(&mut self, before: &PartitionState, after: &PartitionState) {
+        let has_moved = after.moving.is_none() && after.replicas.iter().any(|node| before.is_adding(*node));
+        self.counters.count_if(Counter::Moved, has_moved);
+        let is_retargeted =
+            before.moving.is_some() && !after.is_cancelling() && before.destination() != after.destination();
+        self.counters.count_if(Counter::MoveRetargeted, is_retargeted);
         self.counters.count_if(Counter::IsrShrunk, !before.isr.is_subset(&after.isr));
         self.counters.count_if(Counter::IsrGrown, !after.isr.is_subset(&before.isr));
         self.counters.count_if(Counter::MinIsrChanged, before.min_isr != after.min_isr);
         let Some(leader) = after.leader.filter(|_| after.leader != before.leader) else { return };
         self.counters.count(if after.unclean_epoch != before.unclean_epoch && self.config.promise.unclean {
             Counter::ElectedUnclean
+        } else if before.handover == Some(leader) {
+            Counter::HandedOver
         } else if before.candidates.contains(&leader) {
             Counter::ElectedCandidate
         } else if before.eligible.contains(&leader) {

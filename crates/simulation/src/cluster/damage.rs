@@ -17,6 +17,12 @@ pub enum Harm {
     Remove,
 }
 
+/// A broker's data directory as it was at one moment, whether or not the broker ran.
+pub struct Backup {
+    directory: DirectoryId,
+    files: Vec<(PathBuf, Vec<u8>)>,
+}
+
 impl Cluster {
     /// The files of one replica, with their sizes, by name.
     pub fn files(&self, node: NodeId, id: PartitionId) -> Vec<(PathBuf, u64)> {
@@ -45,13 +51,54 @@ impl Cluster {
         self.machine(node).disk.wipe();
         self.machine(node).directory = DirectoryId::from_u128(self.next_id().into());
         self.counters.count(Counter::Wipe);
+        self.give_up_on(node);
+    }
+
+    /// Makes allowances for the loss of all the broker's replicas.
+    pub fn give_up_on(&mut self, node: NodeId) {
         let held = self.controller.committed.partitions().filter(|(_, state)| state.replicas.contains(&node));
         self.oracle.damaged.extend(held.map(|(id, _)| (id, node)));
     }
 
-    /// Stops making allowances for the damaged replicas that are back in the ISR with every record on a sound disk.
+    /// `None` if the disk cannot be read just now.
+    pub fn back_up(&self, node: NodeId) -> Option<Backup> {
+        self.trace(format_args!("{node} is backed up"));
+        let machine = &self.machines[&node];
+        let read = |(path, _): (PathBuf, u64)| machine.disk.read_all(&path).ok().map(|bytes| (path, bytes));
+        let files = machine.disk.files().into_iter().map(read).collect::<Option<_>>()?;
+        Some(Backup { directory: machine.directory, files })
+    }
+
+    /// Kills the broker, and gives it a new disk with an old copy of its directory (R24).
+    pub fn restore(&mut self, node: NodeId, backup: &Backup) {
+        self.kill(node, Death::Crash);
+        self.trace(format_args!("{node} is restored from a backup"));
+        let disk = SimDisk::new(self.next_id());
+        let store = |(path, bytes): &(PathBuf, Vec<u8>)| {
+            let dir = path.parent().expect("a file is in a directory");
+            disk.create_dir_all(dir)?;
+            let file = disk.create(path)?;
+            file.write_at(0, &[bytes])?;
+            file.sync()?;
+            disk.sync_dir(dir)
+        };
+        backup.files.iter().try_for_each(store).expect("a new disk has no faults");
+        let machine = self.machine(node);
+        (machine.disk, machine.directory, machine.is_restored) = (disk, backup.directory, true);
+        self.counters.count(Counter::Restored);
+        self.oracle.damaged.extend(self.partitions().map(|id| (id, node)));
+    }
+
+    /// Stops making allowances for the damaged replicas that are back in the ISR with every record on a sound disk, and
+    /// for those that are gone.
     pub fn note_repairs(&mut self) {
+        for (node, machine) in &mut self.machines {
+            machine.is_restored &= self.oracle.damaged.iter().any(|(_, damaged)| damaged == node);
+        }
         for (id, node) in self.oracle.damaged.clone() {
+            if self.state(id).is_some_and(|state| !state.replicas.contains(&node)) && self.files(node, id).is_empty() {
+                self.oracle.damaged.remove(&(id, node));
+            }
             let (Some(replica), Some(state)) = (self.replica(node, id), self.state(id)) else { continue };
             let is_back = state.isr.contains(&node) && replica.assignment().state == *state && state.has_min_isr();
             if is_back && self.oracle.holds_committed(replica, state) && self.is_stored_intact(node, id) {

@@ -14,7 +14,7 @@ const SCRUB_BYTES: usize = 4096;
 
 impl Cluster {
     pub(super) fn run_job(&mut self, node: NodeId, pid: Pid, id: PartitionId, job: Job) {
-        if self.process(node).is_none_or(|process| process.pid != pid) {
+        if self.process(node).is_none_or(|process| process.pid != pid && process.owner_of(id) != pid) {
             return;
         }
         let next = match job {
@@ -73,6 +73,7 @@ impl Cluster {
             }
             Job::Tend(tending) => return self.poll_tender(node, id, tending).unwrap_or_default(),
             Job::ColdRead(cold) => return self.poll_cold_read(node, id, cold),
+            Job::Delete(order) => return self.delete(node, id, order),
             Job::Scrub(load) => Job::Scrubbed(load.run()),
             Job::Scrubbed(loaded) => {
                 self.drive(node, id, |slot, now| {
@@ -96,7 +97,7 @@ impl Cluster {
     }
 
     pub(super) fn submit(&mut self, node: NodeId, id: PartitionId, job: Job) {
-        if let Some(pid) = self.process(node).map(|process| process.pid) {
+        if let Some(pid) = self.process(node).map(|process| process.owner_of(id)) {
             self.outbox.push(Event { from: node, to: node, pid, action: Action::Disk(id, job.into()) });
         }
     }
@@ -129,6 +130,7 @@ impl Cluster {
         if let Some(chore) = waiting.flatten() {
             self.submit(node, id, Job::Stepped(chore));
         }
+        self.begin_deletions(node);
         if self.process(node).is_some_and(|process| process.halted) {
             self.halt(node);
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skidway_decisions::Heartbeat;
 use skidway_model::control::{Registration, Report};
 use skidway_model::metadata::{Change, Metadata};
-use skidway_model::{BrokerEpoch, MetadataVersion, NodeId, Offset, PartitionId};
+use skidway_model::{BrokerEpoch, MetadataVersion, NodeId, Offset, OrderId, PartitionId};
 use skidway_replica::{Fetch, Load, Loaded, Peer, ReadRequest, Reopen, Reopened, Reply, ReplyBody};
 use skidway_replica::{ReplyLoad, ReplyLoaded};
 use skidway_storage::{Chore, Done, Frames, Work};
@@ -16,13 +16,14 @@ use super::tiering::{ColdRead, Tending};
 /// The address of whichever controller is active.
 pub const CONTROLLER: NodeId = NodeId(0);
 
-/// Numbers the processes of all brokers.
+/// Numbers the processes of all brokers, and their replicas.
 pub type Pid = u64;
 
 pub struct Event {
     pub from: NodeId,
     pub to: NodeId,
-    /// The process at the end that opened the connection, or that owns the disk job. No other gets the answer.
+    /// The process at the end that opened the connection, or the process or replica that owns the disk job. No other
+    /// gets the answer.
     pub pid: Pid,
     pub action: Action,
 }
@@ -73,6 +74,7 @@ pub enum Job {
     Discard(Chore),
     Tend(Tending),
     ColdRead(ColdRead),
+    Delete(OrderId),
 }
 
 /// A read, and the consumer that made it.
@@ -154,6 +156,7 @@ impl Job {
             Self::Chore(_) => "step of a chore",
             Self::Stepped(_) => "has made a step",
             Self::Discard(_) => "end of a chore",
+            Self::Delete(_) => "deletion",
             Self::Tend(_) | Self::ColdRead(_) => "turn of a call to the store",
         }
     }

@@ -7,6 +7,7 @@ mod broker;
 mod chores;
 mod controller;
 mod damage;
+mod deletion;
 mod disk;
 mod event;
 mod operator;
@@ -26,9 +27,9 @@ use skidway_model::{DirectoryId, Moment, NodeId, Now, PartitionId, Timestamp, To
 use skidway_replica::Replica;
 use skidway_storage::SimDisk;
 
-pub use damage::Harm;
+pub use damage::{Backup, Harm};
 pub use event::{Action, CONTROLLER, Event, Job, Message, Pid, Reader};
-pub use operator::{alter, trim};
+pub use operator::{alter, replicas, trim};
 pub use process::Death;
 pub use requests::{Answer, Attempt, batch};
 pub use store::{SimStore, Weather};
@@ -79,6 +80,8 @@ pub struct Machine {
     /// What it means when the disk reaches the point set with [`SimDisk::crash_after`].
     pub armed: Death,
     pub directory: DirectoryId,
+    /// Its disk was replaced by an old copy, and its replicas are not yet repaired.
+    is_restored: bool,
     process: Option<Process>,
 }
 
@@ -110,6 +113,7 @@ impl Cluster {
             full: false,
             armed: Death::Crash,
             directory: DirectoryId::from_u128(0),
+            is_restored: false,
             process: None,
         };
         Self {
@@ -157,6 +161,11 @@ impl Cluster {
         self.machines[&node].process.is_some()
     }
 
+    /// Whether the broker has been removed, and still has the directory that it had then.
+    pub fn is_retired(&self, node: NodeId) -> bool {
+        self.metadata().retired.get(&node).is_some_and(|retired| retired.contains(&self.machines[&node].directory))
+    }
+
     /// The clocks as a broker reads them.
     pub fn clock(&self, node: NodeId) -> Now {
         let wall = WALL_ORIGIN_MS + self.now.0.cast_signed() + self.machines[&node].skew_ms;
@@ -192,8 +201,18 @@ impl Cluster {
         if let Some(order) = self.metadata().orders.values().next() {
             return Err(format!("{order:?} is not carried out"));
         }
+        if let Some(node) = self.metadata().departures.keys().next() {
+            return Err(format!("broker {node} has not left"));
+        }
         for id in self.partitions() {
             let state = self.state(id).ok_or("the topic does not exist")?;
+            if state.moving.is_some() || state.handover.is_some() {
+                return Err(format!("p{} is still {:?} in {state:?}", id.index, self.metadata().move_stage(id)));
+            }
+            let mut others = self.nodes().filter(|node| !state.replicas.contains(node) && !self.is_retired(*node));
+            if let Some(node) = others.find(|node| !self.files(*node, id).is_empty()) {
+                return Err(format!("broker {node} keeps files of p{}, of which it has no replica", id.index));
+            }
             let slot = |node: &NodeId| self.machines[node].process.as_ref()?.slots.get(&id);
             let slots: Option<Vec<_>> = state.replicas.iter().map(slot).collect();
             let slots = slots.ok_or_else(|| format!("p{} has a replica that is not running", id.index))?;

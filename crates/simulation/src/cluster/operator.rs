@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skidway_decisions::{Command, Extent, NewErasure, NewTopic, SettingsEdit};
+use skidway_decisions::{Command, Extent, NewErasure, NewTopic, PlannedMove, ReplicaCommand, SettingsEdit};
 use skidway_model::metadata::KeyDigest;
 use skidway_model::{LeaderEpoch, NodeId, Offset, PartitionId};
 
@@ -16,6 +16,10 @@ pub fn alter(set: Settings) -> Command {
 /// The leader in `leader_epoch` has shown `before` to be committed.
 pub fn trim(partition: PartitionId, before: Offset, leader_epoch: LeaderEpoch) -> Command {
     Command::Trim { partition, from: Offset(0), before, leader_epoch, minimum: Duration::ZERO }
+}
+
+pub fn replicas(command: ReplicaCommand) -> Command {
+    Command::Replicas { command, dry_run: false }
 }
 
 impl Config {
@@ -33,6 +37,12 @@ impl Config {
 }
 
 impl Cluster {
+    /// The moves that give each partition the replicas that `choose` makes of its present destination.
+    pub fn plan(&self, mut choose: impl FnMut(&[NodeId]) -> Vec<NodeId>) -> Vec<PlannedMove> {
+        let partitions = self.metadata().partitions().map(|(id, state)| (id, state.destination()));
+        partitions.map(|(partition, from)| PlannedMove { partition, from: from.to_vec(), to: choose(from) }).collect()
+    }
+
     pub fn elect(&self, partition: PartitionId, leader: NodeId) -> Option<Command> {
         let end_offset = self.replica(leader, partition).map_or(Offset(0), |replica| replica.log().end_offset());
         Some(Command::Elect { partition, leader, leader_epoch: self.state(partition)?.leader_epoch, end_offset })

@@ -8,11 +8,12 @@ use std::time::Duration;
 use skidway_decisions::Heartbeat;
 use skidway_model::control::Registration;
 use skidway_model::metadata::{BrokerState, Metadata};
-use skidway_model::{BrokerEpoch, IncarnationId, MetadataVersion, Moment, NodeId, Offset, PartitionId};
+use skidway_model::{BrokerEpoch, IncarnationId, MetadataVersion, Moment, NodeId, Offset, OrderId, PartitionId};
 use skidway_replica::{Assignment, Replica, StoredLogs, Ticket};
 use skidway_storage::{Chore, CleanMarker, Disk, Log, log_dir};
 use skidway_tier::Duty;
 
+use super::deletion::Deletion;
 use super::tiering::Post;
 use super::{Action, Attempt, CONTROLLER, Cluster, Event, Message, Pid, TOPIC};
 use crate::counters::Counter;
@@ -20,6 +21,8 @@ use crate::oracle::Watch;
 
 const DATA_DIR: &str = "/data";
 const LOGS_DIR: &str = "/data/logs";
+
+const TICKS_PER_SECOND: u64 = 5;
 
 /// How long a stopping broker waits for the controller to take its partitions.
 const HANDOVER: Duration = Duration::from_secs(4);
@@ -38,8 +41,10 @@ pub(super) struct Process {
     pub membership: Option<(BrokerEpoch, MetadataVersion)>,
     pub received: Arc<Metadata>,
     applied: MetadataVersion,
-    unclaimed: StoredLogs,
+    pub unclaimed: StoredLogs,
     pub slots: BTreeMap<PartitionId, Slot>,
+    /// No order to delete a log is carried out twice (R20).
+    pub deletions: BTreeMap<OrderId, Deletion>,
     /// The latest process of each follower that has fetched from it.
     pub callers: BTreeMap<NodeId, Pid>,
     /// The leaders whose streams have broken, and are opened again at the next tick.
@@ -53,13 +58,29 @@ pub(super) struct Process {
 /// A replica, and what its broker keeps beside it.
 pub(super) struct Slot {
     pub replica: Replica,
+    /// Tells it from a replica of the same partition that has moved away.
+    pub life: Pid,
     pub waiting: BTreeMap<Ticket, Attempt>,
     pub on_disk: bool,
+    /// It is to be deleted once the disk has finished its work.
+    pub is_retiring: bool,
     pub scrubbed: Offset,
     /// It goes on when the disk has finished the replica's work.
     pub waiting_chore: Option<Chore>,
     pub post: Post,
     pub watch: Watch,
+}
+
+impl Process {
+    /// Whether it acts on the metadata that it has received.
+    pub fn is_serving(&self) -> bool {
+        !self.halted && self.applied > MetadataVersion(0)
+    }
+
+    /// Whose the disk jobs of a partition are.
+    pub fn owner_of(&self, id: PartitionId) -> Pid {
+        self.slots.get(&id).map_or(self.pid, |slot| slot.life)
+    }
 }
 
 pub(super) fn dir_of(id: PartitionId) -> PathBuf {
@@ -105,6 +126,7 @@ impl Cluster {
             applied: MetadataVersion(0),
             unclaimed,
             slots: BTreeMap::new(),
+            deletions: BTreeMap::new(),
             callers: BTreeMap::new(),
             broken: BTreeSet::new(),
             stopping: None,
@@ -146,16 +168,23 @@ impl Cluster {
             return self.halt(node);
         }
         let broken = std::mem::take(&mut process.broken);
+        let rate = process.received.cluster_settings().move_bytes_per_second;
         for id in self.partitions() {
-            self.drive(node, id, |slot, now| {
+            let was_paced = self.drive(node, id, |slot, now| {
+                let was_paced = slot.replica.waiting_copies().next().is_some();
+                slot.replica.allow_copying(rate.map_or(u64::MAX, |rate| rate / TICKS_PER_SECOND));
                 if slot.replica.assignment().state.leader.is_some_and(|leader| broken.contains(&leader)) {
                     slot.replica.restart_fetching();
                 }
                 slot.replica.tick(now);
+                was_paced
             });
+            self.counters.count_if(Counter::CopyPaced, was_paced == Some(true));
             self.begin_chores(node, id);
             self.tend_remote(node, id);
         }
+        self.begin_deletions(node);
+        self.report_deletions(node);
         self.beat(node);
     }
 
@@ -188,33 +217,41 @@ impl Cluster {
         let lag_limit = metadata.cluster_settings().replica_lag_time_max;
         for (id, mut assignment) in Assignment::of(&metadata, metadata.topics.values(), node, lag_limit) {
             Arc::make_mut(&mut assignment.settings).segment_bytes = segment_bytes;
+            let life = self.next_id();
             let Some(process) = self.process(node) else { return };
             if process.slots.contains_key(&id) {
                 self.drive(node, id, |slot, now| slot.replica.update(assignment, now));
                 continue;
             }
             let replica = Replica::new(node, process.unclaimed.take(id, dir_of(id)), assignment, now);
+            let is_outdated = replica.fault().is_some_and(|cause| cause.contains("old copy"));
+            let is_outrun = !replica.log().is_settled() && replica.log().end_offset() == Offset(0);
             let (waiting, watch) = (BTreeMap::new(), Watch::default());
             process.slots.insert(
                 id,
                 Slot {
                     replica,
+                    life,
                     waiting,
                     on_disk: false,
+                    is_retiring: false,
                     scrubbed: Offset(0),
                     waiting_chore: None,
                     post: Post::default(),
                     watch,
                 },
             );
+            self.counters.count_if(Counter::MissedErasure, is_outdated);
+            self.counters.count_if(Counter::MissedTombstones, is_outrun);
             self.drive(node, id, |slot, now| slot.replica.tick(now));
         }
+        self.begin_deletions(node);
         let mut duties = Duty::all(&metadata, node);
         for (id, slot) in self.process(node).into_iter().flat_map(|process| &mut process.slots) {
             slot.post.duty = duties.remove(id).map(Arc::new);
         }
         self.beat(node);
-        if stopping && metadata.brokers[&node].state == BrokerState::Stopping {
+        if stopping && metadata.brokers.get(&node).is_none_or(|broker| broker.state == BrokerState::Stopping) {
             self.halt(node);
         }
     }

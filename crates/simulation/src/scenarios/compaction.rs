@@ -6,7 +6,7 @@ use super::script::Flow::*;
 use super::script::*;
 use crate::cluster::Death;
 
-const PROMPT: [(&str, &str); 3] =
+pub const PROMPT: [(&str, &str); 3] =
     [("cleanup.policy", "compact"), ("max.compaction.lag.ms", "2000"), ("delete.retention.ms", "3000")];
 
 #[test]

@@ -124,7 +124,8 @@ fn r9_a_follower_refuses_to_cut_below_its_watermark() {
     s.is_beyond_promise = true;
     s.commit(&["m"]);
     s.stop(&[C, B, A]);
-    s.cluster.wipe(A);
+    // It keeps its identity, so nothing shows that it has lost its log.
+    s.disk(A).wipe();
     s.start(A);
     s.start(B);
     assert_eq!((s.leader(), s.stored(B)), (Some(A), vec!["m".to_owned()]));
@@ -159,6 +160,36 @@ fn r10_an_emptied_directory_answers_with_an_empty_log() {
     s.start(A);
     s.start(B);
     assert_eq!(s.leader(), Some(B));
+    s.heal_to(&["m"]);
+}
+
+#[test]
+fn r10_an_emptied_last_leader_waits_for_an_operator_though_no_watermark_tells_on_it() {
+    let mut s = Script::unclean(&[("min.insync.replicas", "1")]);
+    s.commit_unknown_to(B, "m");
+    s.kill(&[B, C], Death::Crash);
+    s.kill(&[A], Death::Crash);
+    s.cluster.wipe(A);
+    s.start(A);
+    s.start(B);
+    s.pass(10_000);
+    assert_eq!((s.leader(), s.watermark(B), s.stored(B)), (None, 0, vec!["m".to_owned()]));
+    s.elect(B);
+    s.heal_to(&["m"]);
+}
+
+#[test]
+fn r10_a_directory_that_was_only_missing_leads_when_it_is_back() {
+    let mut s = Script::with(&[("min.insync.replicas", "1")]);
+    s.commit(&["m"]);
+    s.stop(&[C, B, A]);
+    let unmounted = s.cluster.back_up(A).unwrap();
+    s.cluster.wipe(A);
+    s.start(A);
+    s.stop(&[A]);
+    s.cluster.restore(A, &unmounted);
+    s.start(A);
+    assert_eq!(s.leader(), Some(A));
     s.heal_to(&["m"]);
 }
 

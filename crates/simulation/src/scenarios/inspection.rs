@@ -1,7 +1,7 @@
 //! What a script can ask of its cluster.
 
 use bytes::Bytes;
-use skidway_model::metadata::PartitionState;
+use skidway_model::metadata::{MoveStage, PartitionState};
 use skidway_model::{Error, LeaderEpoch, NodeId, Offset, Result};
 use skidway_replica::{ReadRequest, Records, Replica};
 use skidway_storage::Frame;
@@ -38,6 +38,20 @@ impl Script {
 
     pub fn candidates(&self) -> Vec<NodeId> {
         self.state().candidates.iter().copied().collect()
+    }
+
+    pub fn stage(&self) -> Option<MoveStage> {
+        self.cluster.metadata().move_stage(P)
+    }
+
+    pub fn has_files(&self, node: NodeId) -> bool {
+        !self.cluster.files(node, P).is_empty()
+    }
+
+    /// The brokers that any order waits for.
+    pub fn awaited(&self) -> Vec<NodeId> {
+        let orders = || self.cluster.metadata().orders.values();
+        self.cluster.nodes().filter(|node| orders().any(|order| order.pending.contains(node))).collect()
     }
 
     pub fn replica(&self, node: NodeId) -> &Replica {

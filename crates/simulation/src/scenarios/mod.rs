@@ -4,9 +4,13 @@
 //! invariants after every step, on top of what the test asserts.
 
 mod compaction;
+mod departures;
 mod elections;
 mod inspection;
 mod isr;
+mod moves;
+mod old_copies;
+mod orders_in_moves;
 mod producers;
 mod repair;
 mod replication;

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use skidway_decisions::Command;
+use skidway_decisions::{Command, ReplicaCommand};
 use skidway_model::{NodeId, Offset, PartitionId, Result};
 use skidway_record::ProducerSequence;
 use skidway_replica::{Acks, Records};
 use skidway_storage::{Appended, SimDisk};
 
 use crate::cluster::{Action, Answer, Attempt, Cluster, Config, Death, Event, Harm, Job, Message};
-use crate::cluster::{alter, batch, partition, settings, trim};
+use crate::cluster::{alter, batch, partition, replicas, settings, trim};
 use crate::oracle::Promise;
 
 pub const A: NodeId = NodeId(1);
 pub const B: NodeId = NodeId(2);
 pub const C: NodeId = NodeId(3);
+pub const D: NodeId = NodeId(4);
+pub const E: NodeId = NodeId(5);
 pub const P: PartitionId = partition(0);
 pub const NOTHING: [&str; 0] = [];
 
@@ -97,6 +99,11 @@ impl Script {
     /// For a story in which an unclean election may lose records.
     pub fn unclean(topic: &[(&str, &str)]) -> Self {
         Self::build(Config { promise: Promise { unclean: true }, ..config(topic) }, 0)
+    }
+
+    /// With D and E as brokers that hold nothing.
+    pub fn wide(topic: &[(&str, &str)]) -> Self {
+        Self::build(Config { brokers: 5, ..config(topic) }, 0)
     }
 
     /// The seed decides what power cuts do to unsynced writes.
@@ -187,7 +194,7 @@ impl Script {
                 self.start(node);
             }
         }
-        let replicas = self.state().replicas.clone();
+        let replicas = self.state().destination().to_vec();
         let is_stored = |script: &Self| replicas.iter().all(|node| script.cluster.is_stored_intact(*node, P));
         self.pass_until(|script| script.cluster.check_converged().is_ok() && is_stored(script));
         self.cluster.note_repairs();
@@ -241,6 +248,27 @@ impl Script {
 
     pub fn set(&mut self, name: &str, value: &str) {
         self.administer(alter(settings(&[(name, value)])));
+    }
+
+    pub fn order(&mut self, command: ReplicaCommand) {
+        self.administer(replicas(command));
+    }
+
+    #[track_caller]
+    pub fn move_to(&mut self, target: &[NodeId]) {
+        let moves = self.cluster.plan(|_| target.to_vec());
+        self.order(ReplicaCommand::SetReplicas { topic: P.topic, replicas: target.len() as u32, moves });
+        assert_eq!(self.state().destination(), target);
+    }
+
+    #[track_caller]
+    pub fn finish_move_to(&mut self, target: &[NodeId]) {
+        self.move_to(target);
+        self.pass_until(|script| script.state().moving.is_none());
+    }
+
+    pub fn cancel_move(&mut self) {
+        self.order(ReplicaCommand::CancelMoves { partitions: vec![P] });
     }
 
     fn administer(&mut self, command: Command) {

@@ -14,7 +14,7 @@ const TEN: [&str; 10] = ["a=<0>", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
 fn tiered(topic: &[(&str, &str)], promise: Promise) -> Script {
     let topic = [&[("remote.storage.enable", "true"), ("local.retention.bytes", "1")], topic].concat();
     Script::build(
-        Config { cluster: settings(&[("remote.storage.url", "file:///store")]), promise, ..config(&topic) },
+        Config { brokers: 4, cluster: settings(&[("remote.storage.url", "file:///store")]), promise, ..config(&topic) },
         0,
     )
 }
@@ -41,6 +41,14 @@ fn reads_cover_both_tiers_and_a_rebuilt_replica_copies_only_the_local_part() {
     s.heal_to(&["9"]);
     s.elect(C);
     assert_eq!((s.readable(), s.count(Counter::Restarted)), (TEN.map(str::to_owned).to_vec(), 1));
+}
+
+#[test]
+fn r20_a_new_replica_copies_only_the_local_part_and_leaves_the_store_alone() {
+    let mut s = uploaded(&[]);
+    s.finish_move_to(&[D, B, C]);
+    s.heal_to(&["9"]);
+    assert_eq!((s.leader(), s.has_files(A), s.readable()), (Some(D), false, TEN.map(str::to_owned).to_vec()));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The faults, kept within what the promise covers, and the changes that an operator makes meanwhile.
 
+use skidway_decisions::ReplicaCommand;
 use skidway_model::{LeaderEpoch, NodeId, Offset, PartitionId};
 
 use super::{Simulation, Step};
-use crate::cluster::{CONTROLLER, Death, Harm, Weather, alter, partition, settings, trim};
+use crate::cluster::{Backup, CONTROLLER, Death, Harm, Weather, alter, partition, settings, trim};
 use crate::counters::Counter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,16 +35,24 @@ pub(super) enum Fault {
     Erase,
     ChangeMinIsr,
     Elect,
+    Restore,
+    Move,
+    Cancel,
+    ChangeReplicas,
+    TransferLeader,
+    Decommission,
+    WriteOff,
 }
 
 impl Fault {
     #[rustfmt::skip]
-    pub const ALL: [Self; 26] = [
+    pub const ALL: [Self; 33] = [
         Self::OneWayCut, Self::TwoWayCut, Self::Isolate, Self::Pause, Self::Crash, Self::PowerCut,
         Self::DeathInDiskWork, Self::Blackout, Self::Stop, Self::Failover, Self::ClockJump, Self::FlipBit,
         Self::Shorten, Self::Remove, Self::Wipe, Self::FailWrites, Self::FailSyncs, Self::FailOnce, Self::FillDisk,
         Self::StallDisk, Self::Trim, Self::Erase, Self::ChangeMinIsr,
-        Self::Elect, Self::StoreTrouble, Self::SwitchTiering,
+        Self::Elect, Self::StoreTrouble, Self::SwitchTiering, Self::Restore, Self::Move, Self::Cancel,
+        Self::ChangeReplicas, Self::TransferLeader, Self::Decommission, Self::WriteOff,
     ];
 
     /// Whether it can take data that was written but not synced, which write caching counts on.
@@ -52,7 +61,7 @@ impl Fault {
     }
 }
 
-/// Until when each fault of one machine lasts.
+/// Until when each fault of one machine lasts, and what it may be restored from.
 #[derive(Default)]
 pub(super) struct Troubles {
     down: u64,
@@ -60,6 +69,7 @@ pub(super) struct Troubles {
     stalled: u64,
     disk_failing: u64,
     full: u64,
+    backup: Option<Backup>,
 }
 
 impl Simulation {
@@ -181,13 +191,50 @@ impl Simulation {
                     self.cluster.administer(command);
                 }
             }
+            Fault::Restore => self.restore(node, until),
+            Fault::Move => self.move_replicas(id),
+            Fault::Cancel => self.cancel(id),
+            Fault::ChangeReplicas => self.change_replica_count(id),
+            Fault::TransferLeader => self.order(ReplicaCommand::TransferLeader { partition: id, to: node }),
+            Fault::Decommission => self.decommission(node, false),
+            // The operator may be wrong, and the broker come back at any moment.
+            Fault::WriteOff => {
+                if self.cluster.partitions().all(|id| self.may_damage(node, id)) {
+                    self.bring_down(node, Death::Crash, until);
+                    self.cluster.find_dead(&[node]);
+                    self.cluster.give_up_on(node);
+                    self.decommission(node, true);
+                }
+            }
         }
     }
 
-    /// Ends the faults whose time is up, and starts the broker if it is down, as its supervisor would.
+    /// Puts the broker's last backup back, if it has one.
+    fn restore(&mut self, node: NodeId, until: u64) {
+        if self.cluster.partitions().all(|id| self.may_damage(node, id))
+            && let Some(backup) = self.troubles(node).backup.take()
+        {
+            self.cluster.restore(node, &backup);
+            self.troubles(node).down = until;
+        }
+    }
+
+    /// Ends the faults whose time is up, and starts the broker if it is down, as its supervisor would. One that has
+    /// been removed is sooner or later given an empty disk.
     pub(super) fn tend(&mut self, node: NodeId) {
         if self.store_trouble_ends <= self.now() {
             self.cluster.counters.count_if(Counter::LateWrite, self.cluster.store.recover() > 0);
+        }
+        if self.cluster.is_retired(node) && self.dice.percent(20) {
+            self.cluster.wipe(node);
+        }
+        // A broker that is down may have left a marker, which is worth having in a backup.
+        let chance = if self.cluster.is_running(node) { 5 } else { 30 };
+        if self.plan.faults.contains(&Fault::Restore)
+            && self.troubles(node).backup.is_none()
+            && self.dice.percent(chance)
+        {
+            self.troubles(node).backup = self.cluster.back_up(node);
         }
         let (now, troubles, machine) = (self.now(), &self.troubles[&node], self.cluster.machine(node));
         if troubles.disk_failing <= now {

@@ -5,6 +5,7 @@
 
 mod consumers;
 mod faults;
+mod moves;
 mod network;
 mod plan;
 mod producers;
@@ -192,17 +193,15 @@ impl Simulation {
             self.cluster.administer(self.plan.config.create_topic());
         }
         self.cluster.note_repairs();
+        let converged = if self.is_stormy() { Err(String::new()) } else { self.cluster.check_converged() };
         // After an unclean election a producer's retry can store an erased value again.
         if !self.plan.config.promise.unclean
-            && let Err(violation) = self.cluster.check_erased_bytes()
+            && let Err(violation) = self.cluster.check_erased_bytes(converged.is_ok())
         {
             self.cluster.oracle.violation.get_or_insert(violation);
             return Err(String::new());
         }
-        if self.is_stormy() {
-            return Err(String::new());
-        }
-        self.cluster.check_converged()?;
+        converged?;
         self.check_producers_done()?;
         self.check_consumers_done()
     }

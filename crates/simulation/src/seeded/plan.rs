@@ -38,8 +38,8 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn draw(dice: &mut Dice) -> Self {
-        let brokers = dice.pick(&[3, 3, 5]);
-        let replicas = if brokers == 3 { dice.pick(&[1, 2, 3, 3, 3, 3, 3, 3]) } else { dice.pick(&[3, 4, 5]) };
+        let brokers = dice.pick(&[3, 3, 4, 5]);
+        let replicas = if brokers < 5 { dice.pick(&[1, 2, 3, 3, 3, 3, 3, 3]) } else { dice.pick(&[3, 4, 5]) };
         let least = dice.pick(&[1, 2, 2, 2, 2, 3]).min(replicas);
         let min_isr = least..=if dice.percent(30) { dice.within(least..=replicas) } else { least };
         let (write_caching, unclean) = (dice.percent(15), dice.percent(15));
@@ -72,6 +72,8 @@ impl Plan {
         let mut cluster = settings(&[
             ("broker.session.timeout.ms", dice.pick(&[600, 1000, 3000])),
             ("replica.lag.time.max.ms", dice.pick(&[300, 800, 2000])),
+            ("replica.move.bytes.per.second", dice.pick(&[4096, 32_768, -1])),
+            ("replica.moves.per.broker", dice.pick(&[1, 8])),
         ]);
         cluster.extend(settings(&[("remote.storage.url", "file:///store")]));
         let config = Config {
@@ -88,11 +90,25 @@ impl Plan {
         let share = dice.pick(&[15, 30, 60]);
         let mut faults: Vec<_> = Fault::ALL.into_iter().filter(|_| dice.percent(share)).collect();
         faults.push(dice.pick(&[Fault::Crash, Fault::Isolate, Fault::Pause]));
+        if u64::from(brokers) > replicas && dice.percent(60) {
+            faults.extend([
+                Fault::Move,
+                Fault::Move,
+                Fault::Cancel,
+                dice.pick(&[Fault::Decommission, Fault::WriteOff]),
+            ]);
+        }
+        if dice.percent(20) {
+            faults.extend([Fault::Restore, Fault::Erase]);
+        }
         // Whether the minimum allows these is for the broker's API to check, which is not simulated.
         faults.retain(|fault| !has_minimum || !matches!(fault, Fault::Trim | Fault::Erase));
         faults.retain(|fault| is_tiered || !matches!(fault, Fault::StoreTrouble | Fault::SwitchTiering));
         faults.extend(is_tiered.then_some(Fault::StoreTrouble));
         if unclean {
+            // An operator who elects an old copy brings its erased records back.
+            let restores = faults.contains(&Fault::Restore);
+            faults.retain(|fault| !restores || *fault != Fault::Erase);
             faults.push(Fault::Elect);
         }
         Self {

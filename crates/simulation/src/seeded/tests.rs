@@ -1,3 +1,4 @@
+use super::faults::Fault;
 use super::{Simulation, replay_command, run};
 use crate::Counters;
 
@@ -17,10 +18,13 @@ impl Drop for Running {
 #[test]
 fn the_first_seeds_pass_and_meet_every_kind_of_fault_election_and_truncation() {
     let mut counters = Counters::default();
-    // The rarest cases need an unclean election, so after the first seeds come only those that allow one. They go on
-    // until nothing is missing, since a change to the protocol changes every run.
-    let allows_unclean = |seed: &u64| Simulation::new(*seed, false).plan.config.promise.unclean;
-    for seed in (0..FIRST_SEEDS).chain((FIRST_SEEDS..2000).filter(allows_unclean)) {
+    // The rarest cases need an unclean election or an old copy, so after the first seeds come only those that allow one.
+    // They go on until nothing is missing, since a change to the protocol changes every run.
+    let reaches_further = |seed: &u64| {
+        let plan = Simulation::new(*seed, false).plan;
+        plan.config.promise.unclean || plan.faults.contains(&Fault::Restore)
+    };
+    for seed in (0..FIRST_SEEDS).chain((FIRST_SEEDS..2000).filter(reaches_further)) {
         if seed >= FIRST_SEEDS && counters.missing().is_empty() {
             break;
         }
