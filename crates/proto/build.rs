@@ -17,6 +17,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("public.binpb"), protox::compile(public, [ROOT])?.encode_to_vec())?;
 
+    fs::write(out.join("cluster.binpb"), protox::compile(protos_in("skidway/cluster/v1")?, [ROOT])?.encode_to_vec())?;
+
     tonic_prost_build::configure()
         .codec_path("crate::codec::Codec")
         .bytes(".")

@@ -18,6 +18,7 @@ mod repair;
 mod retention;
 mod serve;
 mod tiering;
+mod tls;
 mod topics;
 mod topics_as_code;
 mod window;

@@ -36,6 +36,7 @@ use prometheus_client::registry::Registry;
 use skidway_access::Gate;
 use skidway_model::settings::NodeSettings;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_proto::transport::Dialer;
 use skidway_storage::DataDir;
 use tonic::service::RoutesBuilder;
 
@@ -53,6 +54,7 @@ pub struct BrokerConfig {
     /// Where Kafka's clients reach this broker, by the name of the listener.
     pub kafka_addresses: BTreeMap<String, String>,
     pub settings: NodeSettings,
+    pub dialer: Dialer,
 }
 
 /// A running broker.

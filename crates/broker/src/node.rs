@@ -65,6 +65,7 @@ impl Node {
         Self {
             id: config.data_dir.node(),
             gate: Gate::new(applied.subscribe(), config.settings.logins_required),
+            peers: Peers::new(config.dialer.clone()),
             config,
             membership: OnceLock::new(),
             applied,
@@ -72,7 +73,6 @@ impl Node {
             unclaimed: Mutex::new(unclaimed),
             wiring: Arc::new(wiring),
             controller: ControllerLink::default(),
-            peers: Peers::default(),
             followers: FollowerStreams::default(),
             groups: Groups::default(),
             tiering: Tiering::default(),

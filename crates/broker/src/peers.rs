@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use skidway_model::metadata::Broker;
 use skidway_model::{BrokerEpoch, Error, NodeId, Result};
 use skidway_proto::cluster::forward_service_client::ForwardServiceClient;
-use skidway_proto::{from_status, transport};
+use skidway_proto::from_status;
+use skidway_proto::transport::{self, Dialer};
 use tonic::transport::Channel;
 
 use crate::requests::WriteRelay;
@@ -39,17 +40,23 @@ impl PeerLink {
     }
 }
 
-#[derive(Default)]
-pub struct Peers(Mutex<HashMap<NodeId, Arc<PeerLink>>>);
+pub struct Peers {
+    dialer: Dialer,
+    links: Mutex<HashMap<NodeId, Arc<PeerLink>>>,
+}
 
 impl Peers {
+    pub fn new(dialer: Dialer) -> Self {
+        Self { dialer, links: Mutex::default() }
+    }
+
     /// A restarted broker gets a new link, since the old connection may hang for seconds before it is found dead.
     pub fn link(&self, broker: &Broker) -> Result<Arc<PeerLink>> {
-        let mut links = self.0.lock();
+        let mut links = self.links.lock();
         if let Some(link) = links.get(&broker.id).filter(|link| link.epoch >= broker.epoch) {
             return Ok(Arc::clone(link));
         }
-        let channel = transport::endpoint(&broker.cluster_address)?.connect_lazy();
+        let channel = self.dialer.channel(broker.id, &broker.cluster_address)?;
         let link = Arc::new(PeerLink { id: broker.id, epoch: broker.epoch, channel, writes: WriteRelay::default() });
         links.insert(broker.id, Arc::clone(&link));
         Ok(link)

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use skidway_proto::transport::check_address;
 
 use crate::offsets::SeenEpochs;
 use crate::retry::bounded;
 use crate::routing::{Pool, User};
-use crate::{Admin, ConsumerBuilder, Error, ErrorCode, GroupConsumerBuilder, ProducerBuilder, Result};
+use crate::{Admin, ConsumerBuilder, Error, ErrorCode, GroupConsumerBuilder, ProducerBuilder, Result, Tls};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -41,7 +42,13 @@ impl Client {
                 }
             }
         }
-        ClientBuilder { addresses: distinct, timeout: DEFAULT_TIMEOUT, wait_for_cluster: false, user: User::default() }
+        ClientBuilder {
+            addresses: distinct,
+            timeout: DEFAULT_TIMEOUT,
+            wait_for_cluster: false,
+            user: User::default(),
+            tls: None,
+        }
     }
 
     /// Starts to describe a producer to `topic`.
@@ -99,6 +106,7 @@ pub struct ClientBuilder {
     timeout: Duration,
     wait_for_cluster: bool,
     user: User,
+    tls: Option<Tls>,
 }
 
 impl ClientBuilder {
@@ -123,6 +131,12 @@ impl ClientBuilder {
         self
     }
 
+    /// Uses TLS for every connection. The default is none.
+    pub fn tls(mut self, tls: Tls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
     /// Connects to the first of the addresses at which a broker answers.
     ///
     /// Fails as soon as every address has, naming each with its cause. A broker that says it is starting is waited
@@ -133,7 +147,8 @@ impl ClientBuilder {
             return Err(Error::new(ErrorCode::InvalidRequest, message));
         }
         self.addresses.iter().try_for_each(|address| check_address(address))?;
-        let pool = Pool::connect(self.addresses, self.user, self.timeout, self.wait_for_cluster).await?;
+        let tls = OptionFuture::from(self.tls.map(Tls::load)).await.transpose()?;
+        let pool = Pool::connect(self.addresses, tls, self.user, self.timeout, self.wait_for_cluster).await?;
         Ok(Client { pool, epochs: Arc::default(), timeout: self.timeout })
     }
 }

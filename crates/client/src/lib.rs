@@ -39,6 +39,7 @@ mod offsets;
 mod producer;
 mod retry;
 mod routing;
+mod tls;
 
 pub use admin::Admin;
 pub use bytes::Bytes;
@@ -52,3 +53,4 @@ pub use offsets::{PartitionOffsets, TimeMatch};
 pub use producer::{Ack, Acks, Delivery, Producer, ProducerBuilder, ProducerStats, Record};
 pub use skidway_model::{Error, ErrorCode, Offset, Result};
 pub use skidway_record::{Codec as Compression, Header, UnknownCodec as UnknownCompression};
+pub use tls::Tls;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use skidway_model::{ClusterId, Error, ErrorCode, NodeId, Result};
 use skidway_proto::cluster::ReportConfigurationRequest;
 use skidway_proto::cluster::control_service_client::ControlServiceClient;
-use skidway_proto::{from_status, transport};
+use skidway_proto::from_status;
 use skidway_quorum::Role;
 use tokio::time::{sleep, timeout};
 
@@ -27,7 +27,7 @@ pub(crate) async fn keep_reported(node: Arc<Node>, controllers: BTreeMap<NodeId,
             && let (Some(cluster), Some(address)) = (current.cluster, controllers.get(&leader))
             && node.is_unreported(&current)
         {
-            let refusal = report(&node, cluster, address).await.err().filter(|error| !error.is_retriable());
+            let refusal = report(&node, cluster, leader, address).await.err().filter(|error| !error.is_retriable());
             if let Some(error) = refusal.as_ref().filter(|_| refusal != last_refusal) {
                 tracing::warn!("controller {leader} refuses this controller's configuration: {error}");
             }
@@ -43,8 +43,8 @@ pub(crate) async fn keep_reported(node: Arc<Node>, controllers: BTreeMap<NodeId,
     }
 }
 
-async fn report(node: &Node, cluster: ClusterId, address: &str) -> Result<()> {
-    let mut client = ControlServiceClient::new(transport::endpoint(address)?.connect_lazy());
+async fn report(node: &Node, cluster: ClusterId, leader: NodeId, address: &str) -> Result<()> {
+    let mut client = ControlServiceClient::new(node.dialer.channel(leader, address)?);
     let request = ReportConfigurationRequest {
         cluster_id: cluster.as_bytes().to_vec().into(),
         node_id: node.id.0,

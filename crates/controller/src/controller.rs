@@ -8,7 +8,7 @@ use skidway_model::metadata::{AccessEdit, Metadata};
 use skidway_model::settings::NodeSettings;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 use skidway_proto::cluster::control_service_server::ControlServiceServer;
-use skidway_proto::transport::MAX_MESSAGE_BYTES;
+use skidway_proto::transport::{Dialer, MAX_MESSAGE_BYTES};
 use skidway_quorum::{Quorum, QuorumConfig, Role};
 use skidway_storage::DataDir;
 use tokio::sync::watch;
@@ -26,6 +26,7 @@ pub struct ControllerConfig {
     /// The cluster listener of every controller, this one included.
     pub controllers: BTreeMap<NodeId, String>,
     pub settings: NodeSettings,
+    pub dialer: Dialer,
 }
 
 /// A running controller, active or not. Clones share it, and dropping the last one ends its deciding.
@@ -38,13 +39,19 @@ pub struct Controller {
 impl Controller {
     /// Recovers the stored state and returns, without waiting for the other controllers.
     pub async fn start(config: ControllerConfig) -> Result<Self> {
-        let ControllerConfig { data_dir, controllers, settings } = config;
+        let ControllerConfig { data_dir, controllers, settings, dialer } = config;
         let id = data_dir.node();
         let snapshot_every = settings.metadata_snapshot_entries;
-        let quorum = Quorum::start(QuorumConfig { data_dir, controllers: controllers.clone(), snapshot_every }).await?;
+        let quorum = Quorum::start(QuorumConfig {
+            data_dir,
+            controllers: controllers.clone(),
+            snapshot_every,
+            dialer: dialer.clone(),
+        })
+        .await?;
 
         let (inbox, requests) = Inbox::new();
-        let node = Arc::new(Node::new(id, settings.cluster, quorum, inbox));
+        let node = Arc::new(Node::new(id, settings.cluster, dialer, quorum, inbox));
         node.spawn(driver::run(node.clone(), requests));
         node.spawn(configuration::keep_reported(node.clone(), controllers));
         Ok(Self { _stop_on_drop: Arc::new(node.stop.clone().drop_guard()), node })

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use skidway_model::metadata::Metadata;
 use skidway_model::settings::SettingMap;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_proto::transport::Dialer;
 use skidway_quorum::{Quorum, Role};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -16,6 +17,7 @@ pub(crate) struct Node {
     pub id: NodeId,
     /// The cluster-wide settings in this controller's configuration.
     pub settings: SettingMap,
+    pub dialer: Dialer,
     pub quorum: Quorum,
     pub inbox: Inbox,
     pub metrics: Metrics,
@@ -24,9 +26,9 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(id: NodeId, settings: SettingMap, quorum: Quorum, inbox: Inbox) -> Self {
+    pub fn new(id: NodeId, settings: SettingMap, dialer: Dialer, quorum: Quorum, inbox: Inbox) -> Self {
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
-        Self { id, settings, quorum, inbox, metrics: Metrics::default(), stop, tasks }
+        Self { id, settings, dialer, quorum, inbox, metrics: Metrics::default(), stop, tasks }
     }
 
     /// Runs a task until it ends or the controller stops.

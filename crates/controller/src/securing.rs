@@ -7,7 +7,7 @@ use skidway_model::metadata::{AccessEdit, Secret, encode};
 use skidway_model::{BrokerEpoch, Error, ErrorCode, Result};
 use skidway_proto::cluster::control_service_client::ControlServiceClient;
 use skidway_proto::cluster::{SecureRequest, Sender};
-use skidway_proto::{from_status, transport};
+use skidway_proto::from_status;
 use skidway_quorum::Role;
 use tokio::time::timeout;
 
@@ -20,7 +20,7 @@ pub(crate) async fn request(node: &Node, edit: AccessEdit) -> Result<()> {
     let metadata = node.metadata();
     let active = leader.and_then(|leader| metadata.controllers.get(&leader));
     let (cluster, active) = metadata.cluster.zip(active).ok_or_else(|| node.not_active())?;
-    let mut client = ControlServiceClient::new(transport::endpoint(&active.address)?.connect_lazy());
+    let mut client = ControlServiceClient::new(node.dialer.channel(active.id, &active.address)?);
     let sender = Some(Sender::new(cluster, node.id, BrokerEpoch::default()));
     match timeout(DEADLINE, client.secure(SecureRequest { sender, edit: encode(&edit).into() })).await {
         Ok(reply) => reply.map(drop).map_err(|status| from_status(&status)),

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
+use skidway_listener::{Limits, Stream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -18,7 +18,8 @@ use crate::apis::{self, Session};
 use crate::memory::{Charge, SMALL_BYTES};
 use crate::wire::{self, Checked, Reply};
 
-const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+/// For a reply that is in nobody's way.
+const UNREAD_TIMEOUT: Duration = Duration::from_secs(600);
 /// For the bytes of one request. Time in which the broker has no room for them does not count.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// While others wait for its memory, a large request or reply may stand still for this long.
@@ -39,7 +40,6 @@ pub enum Close {
     Client,
     Idle,
     Stopping,
-    TooMany,
     SlowRequest,
     SlowReader,
     InTheWay,
@@ -58,7 +58,6 @@ impl Close {
             Self::Idle => ("idle", None),
             Self::Stopping => ("stopping", None),
             Self::Unavailable => ("unavailable", None),
-            Self::TooMany => ("too_many", Some("the broker has as many as it takes")),
             Self::SlowRequest => ("slow_request", Some("its request did not arrive in time")),
             Self::SlowReader => ("slow_reader", Some("it did not read its reply in time")),
             Self::InTheWay => ("in_the_way", Some("its request stood still, and held memory that others wait for")),
@@ -85,17 +84,24 @@ struct Turn<'a> {
     share: SemaphorePermit<'a>,
 }
 
-pub async fn serve(mut stream: TcpStream, session: Session) {
+pub async fn serve(stream: Stream, session: Session, limits: Limits) {
+    match stream {
+        // A socket's halves need no lock between them.
+        Stream::Plain(mut socket) => serve_halves(socket.split(), &session, limits).await,
+        encrypted => serve_halves(tokio::io::split(encrypted), &session, limits).await,
+    }
+}
+
+async fn serve_halves(halves: (impl AsyncRead + Unpin, impl AsyncWrite + Unpin), session: &Session, limits: Limits) {
     let metrics = &session.shared.metrics;
     metrics.connections.inc();
-    stream.set_nodelay(true).ok();
-    let (input, mut output) = stream.split();
-    let mut input = BufReader::new(input);
-    let close = converse(&mut input, &mut output, &session).await;
-    metrics.report_close(session.peer, &close);
+    let (mut input, mut output) = (BufReader::new(halves.0), halves.1);
+    let is_silent = timeout(limits.setup, input.fill_buf()).await.is_err();
+    let close = if is_silent { Close::Idle } else { converse(&mut input, &mut output, session, limits.idle).await };
+    metrics.report_close(session.peer.address, &close);
 
     // Closing a socket that has unread bytes resets it, and the client could then lose its last replies.
-    output.shutdown().await.ok();
+    timeout(LINGER, output.shutdown()).await.ok();
     timeout(LINGER, tokio::io::copy_buf(&mut input, &mut tokio::io::sink())).await.ok();
     metrics.connections.dec();
 }
@@ -104,6 +110,7 @@ async fn converse(
     input: &mut (impl AsyncRead + Unpin),
     output: &mut (impl AsyncWrite + Unpin),
     session: &Session,
+    max_idle: Duration,
 ) -> Close {
     let pipeline = Semaphore::new(PIPELINE_BYTES);
     // The pipeline's permits bound it.
@@ -111,7 +118,7 @@ async fn converse(
     let reading = async {
         let turns = turns;
         loop {
-            match start_next(input, session, &pipeline).await {
+            match start_next(input, session, &pipeline, max_idle).await {
                 Ok(turn) => drop(turns.send(turn)),
                 Err(close) => return close,
             }
@@ -143,6 +150,7 @@ async fn start_next<'a>(
     input: &mut (impl AsyncRead + Unpin),
     session: &'a Session,
     pipeline: &'a Semaphore,
+    max_idle: Duration,
 ) -> Result<Turn<'a>, Close> {
     let shared = &session.shared;
     let is_alone = || pipeline.available_permits() == PIPELINE_BYTES;
@@ -150,7 +158,7 @@ async fn start_next<'a>(
     let mut charge = shared.pools.requests.charge(0);
     let receive = async {
         let first = loop {
-            match timeout(IDLE_TIMEOUT, input.read_u8()).await {
+            match timeout(max_idle, input.read_u8()).await {
                 Ok(byte) => break byte?,
                 Err(_) if is_alone() => return Err(Close::Idle),
                 Err(_) => {}
@@ -244,18 +252,21 @@ async fn write_reply(output: &mut (impl AsyncWrite + Unpin), reply: &Reply) -> R
     let began = Instant::now();
     let mut slices: Vec<_> = reply.chunks.iter().map(|chunk| IoSlice::new(chunk)).collect();
     let mut unsent = &mut slices[..];
-    while !unsent.is_empty() {
-        let written = timeout(STALL, output.write_vectored(unsent)).await.ok().transpose()?;
+    loop {
+        // TLS may keep the end of what it was given in a buffer.
+        let is_last_step = unsent.is_empty();
+        let step =
+            async { if is_last_step { output.flush().await.map(|()| 0) } else { output.write_vectored(unsent).await } };
+        let written = timeout(STALL, step).await.ok().transpose()?;
         if written == Some(0) {
-            return Err(Close::Client);
+            return if is_last_step { Ok(()) } else { Err(Close::Client) };
         }
         IoSlice::advance_slices(&mut unsent, written.unwrap_or(0));
         let is_slow = written.is_none() || began.elapsed() > REPLY_TIMEOUT;
-        if is_slow && reply.charge.is_in_the_way() || began.elapsed() > IDLE_TIMEOUT {
+        if is_slow && reply.charge.is_in_the_way() || began.elapsed() > UNREAD_TIMEOUT {
             return Err(Close::SlowReader);
         }
     }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -19,21 +19,13 @@ use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use skidway_broker::operations::Operations;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use skidway_listener::{Connection, Listener, Tasks};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use crate::apis::Session;
 use crate::memory::Pools;
 use crate::metrics::Metrics;
 pub use crate::wire::check_request;
-
-/// On all listeners together.
-pub const MAX_CONNECTIONS: usize = 8192;
-
-/// Accepting fails at once while descriptors are short, and would otherwise spin.
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// How long the last replies get to leave.
 const FLUSH_TIME: Duration = Duration::from_millis(500);
@@ -41,8 +33,7 @@ const FLUSH_TIME: Duration = Duration::from_millis(500);
 /// A broker's Kafka listeners.
 pub struct Server {
     shared: Arc<Shared>,
-    tasks: TaskTracker,
-    places: Arc<Semaphore>,
+    tasks: Tasks,
 }
 
 /// What all connections have in common.
@@ -54,40 +45,26 @@ struct Shared {
 }
 
 impl Server {
-    pub fn new(operations: Operations, max_connections: usize, registry: &mut Registry) -> Self {
-        let (pools, metrics) = (Pools::new(registry), Metrics::new(registry));
-        let shared = Arc::new(Shared { operations, pools, metrics, closing: CancellationToken::new() });
-        Self { shared, tasks: TaskTracker::new(), places: Arc::new(Semaphore::new(max_connections)) }
+    pub fn new(operations: Operations, registry: &mut Registry) -> Self {
+        let (pools, metrics, tasks) = (Pools::new(registry), Metrics::new(registry), Tasks::default());
+        Self { shared: Arc::new(Shared { operations, pools, metrics, closing: tasks.closing.clone() }), tasks }
     }
 
-    /// Serves a socket. Its clients are given the addresses that the brokers advertise under the same name.
-    pub fn listen(&self, name: String, socket: TcpListener) {
-        let (shared, tasks, places) = (Arc::clone(&self.shared), self.tasks.clone(), Arc::clone(&self.places));
-        self.tasks.spawn(self.shared.closing.clone().run_until_cancelled_owned(async move {
-            loop {
-                let (stream, peer) = match socket.accept().await {
-                    Ok(accepted) => accepted,
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept a Kafka connection");
-                        tokio::time::sleep(ACCEPT_BACKOFF).await;
-                        continue;
-                    }
-                };
-                match Arc::clone(&places).try_acquire_owned() {
-                    Ok(place) => {
-                        let session = Session::new(Arc::clone(&shared), name.clone(), peer);
-                        tasks.spawn(async move { (connection::serve(stream, session).await, place) });
-                    }
-                    Err(_) => shared.metrics.report_close(peer, &connection::Close::TooMany),
-                }
+    /// Serves a listener. Its clients are given the addresses that the brokers advertise under the same name.
+    pub fn listen(&self, name: String, listener: Listener) {
+        let shared = Arc::clone(&self.shared);
+        listener.spawn(&self.tasks, move |opened| {
+            let (shared, name) = (Arc::clone(&shared), name.clone());
+            async move {
+                // The protocol has no way to tell a refused client why.
+                let Ok(Connection { stream, peer, gate }) = opened else { return };
+                connection::serve(stream, Session::new(shared, name, peer), gate.limits).await;
             }
-        }));
+        });
     }
 
     /// Takes no more requests, and lets the replies to those that were taken leave.
     pub async fn close(self) {
-        self.shared.closing.cancel();
-        self.tasks.close();
-        tokio::time::timeout(FLUSH_TIME, self.tasks.wait()).await.ok();
+        self.tasks.close(FLUSH_TIME).await;
     }
 }

@@ -4,6 +4,7 @@
 
 mod access;
 mod audit;
+mod claims;
 mod codec;
 mod keys;
 mod retention;
@@ -11,6 +12,7 @@ mod settings;
 mod status;
 pub mod transport;
 
+pub use claims::{Certified, Claim, vouched};
 pub use status::{from_status, to_status};
 
 #[allow(clippy::all, clippy::pedantic)]
@@ -30,6 +32,9 @@ mod generated {
 pub use generated::cluster::v1 as cluster;
 /// The public API.
 pub use generated::v1;
+
+/// The descriptors of the calls between nodes, and of what they import.
+pub const CLUSTER_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cluster.binpb"));
 
 /// The descriptors of the public API, for reflection.
 pub const PUBLIC_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/public.binpb"));

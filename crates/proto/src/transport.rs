@@ -6,10 +6,12 @@
 
 use std::time::Duration;
 
-use skidway_model::{Error, ErrorCode, Result};
-use tokio::net::TcpListener;
+use hyper_util::rt::TokioIo;
+use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_tls::{Connector, Expected};
+use tokio::net::{TcpListener, TcpStream};
 use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Endpoint, Server};
+use tonic::transport::{Channel, Endpoint, Server, Uri};
 
 /// The limit to set on every generated client and server: the largest batch, and room for its envelope.
 pub const MAX_MESSAGE_BYTES: usize = 80 << 20;
@@ -17,16 +19,16 @@ pub const MAX_MESSAGE_BYTES: usize = 80 << 20;
 /// The limit on a client's request: the largest batch, and room for the fields around plain records.
 pub const MAX_REQUEST_BYTES: usize = 68 << 20;
 
-const FRAME_BYTES: u32 = 1 << 20;
-const STREAM_WINDOW_BYTES: u32 = 4 << 20;
-const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
+pub const FRAME_BYTES: u32 = 1 << 20;
+pub const STREAM_WINDOW_BYTES: u32 = 4 << 20;
+pub const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
 /// Calls that a peer may cancel before they are accepted. The default, 20, is soon reached by one that reads many partitions.
-const CANCELLED_CALLS: usize = 10_000;
+pub const CANCELLED_CALLS: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A peer that stays silent for the interval is pinged, and dropped if it then stays silent for the timeout.
-const PING_INTERVAL: Duration = Duration::from_secs(3);
-const PING_TIMEOUT: Duration = Duration::from_secs(7);
+pub const PING_INTERVAL: Duration = Duration::from_secs(3);
+pub const PING_TIMEOUT: Duration = Duration::from_secs(7);
 
 /// Checks that an address is `HOST:PORT`.
 pub fn check_address(address: &str) -> Result<()> {
@@ -66,15 +68,35 @@ pub fn endpoint(address: &str) -> Result<Endpoint> {
         .keep_alive_timeout(PING_TIMEOUT))
 }
 
-/// A server to run on [`incoming`].
+/// How a node connects to other nodes. The default is without TLS.
+#[derive(Clone, Debug, Default)]
+pub struct Dialer(Option<Connector>);
+
+impl Dialer {
+    pub fn new(tls: Option<Connector>) -> Self {
+        Self(tls)
+    }
+
+    /// A connection of its own, made on first use. With TLS, whoever answers must prove to be `node`.
+    pub fn channel(&self, node: NodeId, address: &str) -> Result<Channel> {
+        let endpoint = endpoint(address)?;
+        let Some(connector) = self.0.clone() else { return Ok(endpoint.connect_lazy()) };
+        let address = address.to_owned();
+        Ok(endpoint.connect_with_connector_lazy(tower::service_fn(move |_: Uri| {
+            let (connector, address) = (connector.clone(), address.clone());
+            async move {
+                let socket = TcpStream::connect(address).await?;
+                socket.set_nodelay(true)?;
+                let stream = connector.connect(socket, Expected::Node(node)).await?;
+                Ok::<_, Box<dyn std::error::Error + Send + Sync>>(TokioIo::new(stream))
+            }
+        })))
+    }
+}
+
+/// A bare server to run on [`incoming`], for testing services. A node serves through `skidway-listener`.
 pub fn server() -> Server {
-    Server::builder()
-        .http2_max_pending_accept_reset_streams(Some(CANCELLED_CALLS))
-        .max_frame_size(FRAME_BYTES)
-        .initial_stream_window_size(STREAM_WINDOW_BYTES)
-        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .http2_keepalive_interval(Some(PING_INTERVAL))
-        .http2_keepalive_timeout(Some(PING_TIMEOUT))
+    Server::builder().max_frame_size(FRAME_BYTES)
 }
 
 /// The connections of a listener. The server's own `tcp_nodelay` has no effect on a listener that it did not bind.

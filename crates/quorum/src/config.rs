@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use openraft::SnapshotPolicy;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_proto::transport::Dialer;
 use skidway_storage::DataDir;
 
 /// openraft also gives up on a heartbeat's reply after this long.
@@ -29,6 +30,7 @@ pub struct QuorumConfig {
     pub controllers: BTreeMap<NodeId, String>,
     /// How many entries the log grows by between snapshots.
     pub snapshot_every: u64,
+    pub dialer: Dialer,
 }
 
 impl QuorumConfig {

@@ -7,8 +7,9 @@ use std::time::Duration;
 use skidway_model::{ClusterId, Error, NodeId};
 use skidway_proto::cluster::quorum_service_client::QuorumServiceClient;
 use skidway_proto::cluster::{QuorumProbeRequest, RaftEnvelope};
-use skidway_proto::transport;
-use tonic::transport::{Channel, Endpoint};
+use skidway_proto::transport::Dialer;
+use skidway_proto::{from_status, to_status};
+use tonic::transport::Channel;
 use tonic::{Response, Status};
 
 use crate::types::Member;
@@ -24,7 +25,8 @@ pub struct Peers {
     pub cluster: OnceLock<ClusterId>,
     /// This node included.
     pub addresses: BTreeMap<NodeId, String>,
-    others: BTreeMap<NodeId, (Endpoint, Client)>,
+    others: BTreeMap<NodeId, Client>,
+    dialer: Dialer,
 }
 
 /// The listed controller that answered a probe.
@@ -35,14 +37,12 @@ pub struct Answer {
 
 impl Peers {
     /// Connects to nobody yet.
-    pub fn new(me: Member, addresses: BTreeMap<NodeId, String>) -> Result<Self, Error> {
+    pub fn new(me: Member, addresses: BTreeMap<NodeId, String>, dialer: Dialer) -> Result<Self, Error> {
         let mut others = BTreeMap::new();
         for (&node, address) in addresses.iter().filter(|(node, _)| **node != me.node) {
-            let endpoint = transport::endpoint(address)?;
-            let client = Client::new(endpoint.connect_lazy());
-            others.insert(node, (endpoint, client));
+            others.insert(node, Client::new(dialer.channel(node, address)?));
         }
-        Ok(Self { me, cluster: OnceLock::new(), addresses, others })
+        Ok(Self { me, cluster: OnceLock::new(), addresses, others, dialer })
     }
 
     pub fn nodes(&self) -> BTreeSet<NodeId> {
@@ -58,15 +58,16 @@ impl Peers {
     }
 
     pub fn client(&self, node: NodeId) -> Result<Client, Status> {
-        Ok(self.other(node)?.1.clone())
+        Ok(self.other(node)?.clone())
     }
 
     /// A connection of its own, for a transfer that heartbeats must not queue behind.
     pub fn bulk_client(&self, node: NodeId) -> Result<Client, Status> {
-        Ok(Client::new(self.other(node)?.0.connect_lazy()))
+        self.other(node)?;
+        self.dialer.channel(node, &self.addresses[&node]).map(Client::new).map_err(to_status)
     }
 
-    fn other(&self, node: NodeId) -> Result<&(Endpoint, Client), Status> {
+    fn other(&self, node: NodeId) -> Result<&Client, Status> {
         self.others.get(&node).ok_or_else(|| Status::unavailable(format!("controller {node} is not listed")))
     }
 
@@ -82,7 +83,9 @@ impl Peers {
     pub async fn probe(&self, node: NodeId) -> Result<Answer, String> {
         let about = |problem: String| format!("controller {node} at {} {problem}", self.addresses[&node]);
         let ask = async { self.client(node)?.quorum_probe(QuorumProbeRequest { sender: self.me.node.0 }).await };
-        let reply = within(PROBE_DEADLINE, ask).await.map_err(|_| about("does not answer".to_owned()))?;
+        let reply = within(PROBE_DEADLINE, ask)
+            .await
+            .map_err(|status| about(format!("does not answer: {}", from_status(&status))))?;
         let member = Member::required(reply.member).map_err(|problem| about(format!("answers wrongly: {problem}")))?;
         if member.node != node {
             return Err(about(format!("is really node {}: correct --controllers", member.node)));

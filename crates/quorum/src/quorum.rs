@@ -45,14 +45,14 @@ impl Quorum {
     pub async fn start(config: QuorumConfig) -> Result<Self> {
         config.check()?;
         let raft_config = Arc::new(config.for_openraft());
-        let QuorumConfig { data_dir, controllers, .. } = config;
+        let QuorumConfig { data_dir, controllers, dialer, .. } = config;
         let alone = controllers.len() == 1;
         let failure = Failure::default();
         let store = {
             let (data_dir, failure) = (data_dir.clone(), failure.clone());
             blocking(move || Store::open(&data_dir, alone, &failure)).await?
         };
-        let peers = Arc::new(Peers::new(store.member, controllers)?);
+        let peers = Arc::new(Peers::new(store.member, controllers, dialer)?);
         let has_log = !store.nodes.is_empty();
         if has_log && store.nodes != peers.nodes() {
             let (path, stored, listed) = (data_dir.path().display(), list(&store.nodes), list(&peers.nodes()));

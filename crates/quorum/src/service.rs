@@ -12,7 +12,7 @@ use skidway_model::{ClusterId, Error, ErrorCode, NodeId};
 use skidway_proto::cluster::quorum_service_server::QuorumService;
 use skidway_proto::cluster::raft_append_response::Outcome;
 use skidway_proto::cluster::raft_install_request::Part;
-use skidway_proto::{cluster as pb, to_status};
+use skidway_proto::{Certified, cluster as pb, to_status, vouched};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::failure::blocking;
@@ -75,7 +75,7 @@ impl QuorumService for Service {
     ) -> Result<Response<pb::QuorumProbeResponse>, Status> {
         let peers = &self.0.peers;
         // One way only, or two waiting controllers would wake each other without pause.
-        if NodeId(request.get_ref().sender) > peers.me.node {
+        if NodeId(vouched(request)?.sender) > peers.me.node {
             self.0.probed.notify_one();
         }
         Ok(Response::new(pb::QuorumProbeResponse {
@@ -86,7 +86,7 @@ impl QuorumService for Service {
     }
 
     async fn raft_vote(&self, request: Request<pb::RaftVoteRequest>) -> Result<Response<pb::RaftVoteResponse>, Status> {
-        let request = request.into_inner();
+        let request = vouched(request)?;
         let vote = self.admit(request.envelope, request.ballot).await?;
         ensure(!vote.committed, "a candidate claims to have won")?;
         let last_log_id = Position::optional(request.last)?;
@@ -104,7 +104,7 @@ impl QuorumService for Service {
         &self,
         request: Request<pb::RaftAppendRequest>,
     ) -> Result<Response<pb::RaftAppendResponse>, Status> {
-        let request = request.into_inner();
+        let request = vouched(request)?;
         let vote = self.admit_leader(request.envelope, request.ballot).await?;
         let prev_log_id = Position::optional(request.previous)?;
         let leader_commit = Position::optional(request.committed)?;
@@ -133,10 +133,11 @@ impl QuorumService for Service {
         &self,
         request: Request<Streaming<pb::RaftInstallRequest>>,
     ) -> Result<Response<pb::RaftInstallResponse>, Status> {
-        let mut parts = request.into_inner();
+        let (certified, mut parts) = (Certified::of(&request), request.into_inner());
         let Some(Part::Header(header)) = parts.message().await?.and_then(|message| message.part) else {
             return Err(Malformed::Field("a snapshot must begin with its header").into());
         };
+        certified.check(&header).map_err(to_status)?;
         let vote = self.admit_leader(header.envelope, header.ballot).await?;
         let snapshot = receive(parts, header.size_bytes, header.checksum).await?;
         ensure_known_to(vote, snapshot.meta.last_log_id)?;
@@ -148,7 +149,7 @@ impl QuorumService for Service {
         &self,
         request: Request<pb::RaftHandOverRequest>,
     ) -> Result<Response<pb::RaftHandOverResponse>, Status> {
-        let request = request.into_inner();
+        let request = vouched(request)?;
         let vote = self.admit_leader(request.envelope, request.ballot).await?;
         let (successor, last) = (Member::required(request.successor)?, Position::optional(request.last)?);
         let reply = self.0.raft.handle_transfer_leader(TransferLeaderRequest::new(vote, successor, last)).await;

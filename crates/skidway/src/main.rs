@@ -1,5 +1,6 @@
 //! The `skidway` binary: the commands that run nodes, and the command-line client.
 
+mod certificates;
 mod chaos;
 mod commands;
 mod dev;
@@ -32,11 +33,16 @@ enum Command {
     Dev(dev::Flags),
     /// Run one node: a broker, a controller or both
     Serve(Box<serve::Flags>),
+    /// Make a certificate authority, and certificates for nodes and users
+    Certificates(certificates::Flags),
     /// Attack a cluster under load, and check that no acknowledged record is lost
     Chaos(chaos::Flags),
     /// Exit 0 if a node is ready
     #[command(hide = true)]
     Probe(serve::probe::Flags),
+    /// Make the secrets of deploy/compose.secure.yml
+    #[command(hide = true)]
+    PrepareCompose(certificates::compose::Flags),
     #[command(flatten)]
     Client(commands::Command),
 }
@@ -79,8 +85,10 @@ fn main() -> ExitCode {
     match cli.command {
         Command::Dev(flags) => dev::run(flags),
         Command::Serve(flags) => serve::run(&flags),
+        Command::Certificates(flags) => certificates::run(&flags),
         Command::Chaos(flags) => chaos::run(&flags),
         Command::Probe(flags) => serve::probe::run(&flags),
+        Command::PrepareCompose(flags) => certificates::compose::run(&flags),
         Command::Client(command) => commands::run(command, cli.options),
     }
 }

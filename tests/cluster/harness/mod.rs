@@ -1,10 +1,12 @@
 //! A cluster for one test, which prints its nodes' logs if the test fails.
 
+mod certificates;
 mod command;
 mod rpc;
 
 use std::fmt::Debug;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,6 +16,7 @@ use skidway_model::NodeId;
 use skidway_proto::v1::{self, PartitionDescription};
 use tempfile::TempDir;
 
+pub use self::certificates::Certificates;
 pub use self::command::{Outcome, Process, skidway};
 pub use self::rpc::{Rpc, fetch_request, produce_request};
 
@@ -47,6 +50,8 @@ impl Drop for Turn {
 
 pub struct Fixture {
     pub cluster: Cluster,
+    /// Only in a cluster with TLS.
+    certificates: Option<Certificates>,
     _data: TempDir,
     _turn: Turn,
 }
@@ -59,6 +64,40 @@ impl Fixture {
 
     /// A setting given here replaces the harness's own of that name.
     pub fn with(controllers: u16, brokers: u16, settings: &[&str]) -> Self {
+        let mut fixture = Self::laid_out(controllers, brokers, settings);
+        fixture.heal();
+        fixture
+    }
+
+    /// With TLS on every listener, and optional client certificates. Commands and [`Self::rpc`] trust its authority.
+    pub fn secured(controllers: u16, brokers: u16, settings: &[&str]) -> Self {
+        let mut fixture = Self::laid_out(controllers, brokers, settings);
+        let certificates = Certificates::new(&fixture._data.path().join("certificates"));
+        for node in fixture.cluster.nodes_mut() {
+            certificates.equip(node);
+            if !settings.iter().any(|setting| setting.starts_with("tls.client.certificates")) {
+                node.add_arguments(["--set", "tls.client.certificates=optional"]);
+            }
+        }
+        fixture.certificates = Some(certificates);
+        fixture.heal();
+        fixture
+    }
+
+    pub fn certificates(&self) -> &Certificates {
+        self.certificates.as_ref().expect("the cluster has no TLS")
+    }
+
+    pub fn ca_file(&self) -> PathBuf {
+        self.certificates().ca_file()
+    }
+
+    /// A user's certificate and its key.
+    pub fn user_certificate(&self, name: &str) -> (PathBuf, PathBuf) {
+        self.certificates().files("user", name)
+    }
+
+    fn laid_out(controllers: u16, brokers: u16, settings: &[&str]) -> Self {
         let name = |setting: &str| setting.split('=').next().map(str::to_owned);
         let timers = CALM_TIMERS.iter().filter(|timer| settings.iter().all(|setting| name(setting) != name(timer)));
         let (turn, data) = (Turn::take(), TempDir::new().unwrap());
@@ -70,9 +109,7 @@ impl Fixture {
             ports: Ports::free().unwrap(),
             settings: timers.chain(settings).map(ToString::to_string).collect(),
         };
-        let mut fixture = Self { cluster: Cluster::new(plan).unwrap(), _data: data, _turn: turn };
-        fixture.heal();
-        fixture
+        Self { cluster: Cluster::new(plan).unwrap(), certificates: None, _data: data, _turn: turn }
     }
 
     pub fn node(&mut self, id: u32) -> &mut Node {
@@ -107,7 +144,9 @@ impl Fixture {
 
     /// Starts a client command, whose words are split at spaces.
     pub fn spawn(&self, command: &str) -> Process {
-        Process::spawn(skidway(command).env("SKIDWAY_BROKERS", self.cluster.bootstrap().join(",")))
+        let mut command = skidway(command);
+        command.envs(self.certificates.iter().map(|certificates| ("SKIDWAY_TLS_CA", certificates.ca_file())));
+        Process::spawn(command.env("SKIDWAY_BROKERS", self.cluster.bootstrap().join(",")))
     }
 
     pub fn run(&self, command: &str) -> Outcome {
@@ -123,7 +162,11 @@ impl Fixture {
     /// Plain gRPC to one broker.
     pub fn rpc(&self, broker: u32) -> Rpc {
         let node = self.cluster.nodes().iter().find(|node| node.id() == NodeId(broker));
-        Rpc::new(node.and_then(Node::client_address).expect("no such broker"))
+        let address = node.and_then(Node::client_address).expect("no such broker");
+        match &self.certificates {
+            Some(certificates) => Rpc::over_tls(broker, address, certificates.connector(None)),
+            None => Rpc::new(address),
+        }
     }
 
     /// Plain gRPC to some running broker.

@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::LazyLock;
 
-use skidway_model::Result;
+use skidway_model::{NodeId, Result};
 use skidway_proto::from_status;
+use skidway_proto::transport::Dialer;
 use skidway_proto::v1::admin_service_client::AdminServiceClient;
 use skidway_proto::v1::record_service_client::RecordServiceClient;
 use skidway_proto::v1::{self, produce_result};
+use skidway_tls::Connector;
 use tokio::runtime::Runtime;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, Status};
@@ -26,6 +28,12 @@ impl Rpc {
     pub fn new(address: SocketAddr) -> Self {
         let _context = RUNTIME.enter();
         Self { channel: Endpoint::from_shared(format!("http://{address}")).unwrap().connect_lazy() }
+    }
+
+    /// To any gRPC listener of a node.
+    pub fn over_tls(node: u32, address: SocketAddr, connector: Connector) -> Self {
+        let _context = RUNTIME.enter();
+        Self { channel: Dialer::new(Some(connector)).channel(NodeId(node), &address.to_string()).unwrap() }
     }
 
     pub fn admin(&self) -> AdminServiceClient<Channel> {

@@ -9,13 +9,13 @@ use futures::future::BoxFuture;
 use percent_encoding::percent_decode;
 use skidway_model::{Error, ErrorCode};
 use skidway_proto::to_status;
+use skidway_tls::Peer;
 use tonic::body::Body;
 use tonic::codegen::Service;
 use tonic::codegen::http::header::AUTHORIZATION;
 use tonic::codegen::http::request::Parts;
 use tonic::codegen::http::{Request, Response};
 use tonic::server::NamedService;
-use tonic::transport::server::TcpConnectInfo;
 
 use super::Caller;
 use crate::node::Node;
@@ -73,9 +73,9 @@ async fn identify(node: &Node, head: &Parts) -> Result<Caller, Error> {
     // This says better than the gate can why a broker does not serve.
     node.metadata()?;
     let unknown = || Error::new(ErrorCode::Internal, "the listener does not say where the call comes from");
-    let address = head.extensions.get::<TcpConnectInfo>().and_then(|it| it.remote_addr()).ok_or_else(unknown)?;
+    let Peer { address, user, .. } = head.extensions.get().ok_or_else(unknown)?;
     let authorization = head.headers.get(AUTHORIZATION).map(|value| value.as_bytes());
-    let principal = node.gate.admit(authorization, None, address).await?;
+    let principal = node.gate.admit(authorization, user.as_deref(), *address).await?;
     let claimed = head.headers.get(CLAIMED_NAME).map(|name| percent_decode(name.as_bytes()).decode_utf8_lossy());
     Ok(Caller { principal, claimed_name: claimed.unwrap_or_default().into_owned(), address: address.to_string() })
 }

@@ -101,15 +101,17 @@ async fn court(node: &Node, controller: NodeId, address: &str, registration: &By
 }
 
 async fn open(node: &Node, controller: NodeId, address: &str, registration: &Bytes) -> Result<Session> {
-    let endpoint = transport::endpoint(address)?;
-    let connect = || Client::new(endpoint.connect_lazy()).max_decoding_message_size(transport::MAX_MESSAGE_BYTES);
-    let mut client = connect();
+    let connect = || {
+        let channel = node.config.dialer.channel(controller, address);
+        channel.map(|channel| Client::new(channel).max_decoding_message_size(transport::MAX_MESSAGE_BYTES))
+    };
+    let mut client = connect()?;
     if node.membership.get().is_none() {
         register(node, &mut client, registration).await?;
     }
     let (beats, outgoing) = mpsc::channel(2);
     beats.send(beat(node)?).await.ok();
-    let response = connect().heartbeat(ReceiverStream::new(outgoing)).await;
+    let response = connect()?.heartbeat(ReceiverStream::new(outgoing)).await;
     let mut answers = response.map_err(|status| from_status(&status))?.into_inner();
     next(&mut answers).await?;
     Ok(Session { controller, client, beats, answers })

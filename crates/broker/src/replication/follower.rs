@@ -64,7 +64,7 @@ async fn follow(node: Arc<Node>, leader: NodeId) {
 }
 
 async fn stream(node: &Node, leader: &Broker) -> Result<Infallible> {
-    let channel = transport::endpoint(&leader.cluster_address)?.connect_lazy();
+    let channel = node.config.dialer.channel(leader.id, &leader.cluster_address)?;
     let mut client = ReplicationServiceClient::new(channel).max_decoding_message_size(transport::MAX_MESSAGE_BYTES);
     let (requests, outgoing) = mpsc::channel(1);
     let greeting = ReplicateRequest { sender: Some(node.sender()?), leader_id: leader.id.0, fetches: Vec::new() };

@@ -68,9 +68,9 @@ impl ReplicationService for Service {
         &self,
         request: Request<Streaming<ReplicateRequest>>,
     ) -> std::result::Result<Response<Self::ReplicateStream>, Status> {
-        let mut requests = request.into_inner();
+        let (caller, mut requests) = (skidway_proto::Certified::of(&request), request.into_inner());
         let greeting = requests.message().await?.unwrap_or_default();
-        let peer = admit(&self.0, &greeting).map_err(to_status)?;
+        let peer = caller.check(&greeting).and_then(|()| admit(&self.0, &greeting)).map_err(to_status)?;
         let (replies, outgoing) = mpsc::channel(1);
         let slot = self.0.followers.take_over(peer.node);
         self.0.spawn(serve(Arc::clone(&self.0), peer, slot, requests, replies));

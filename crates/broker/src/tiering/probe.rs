@@ -11,7 +11,7 @@ use skidway_model::{Error, ErrorCode, IncarnationId, Result};
 use skidway_proto::cluster::tiering_service_client::TieringServiceClient;
 use skidway_proto::cluster::tiering_service_server::{TieringService, TieringServiceServer};
 use skidway_proto::cluster::{FindProbeRequest, FindProbeResponse, Sender};
-use skidway_proto::{from_status, transport};
+use skidway_proto::{from_status, vouched};
 use skidway_tier::{Folder, Store};
 use tokio::time::{sleep, timeout};
 use tonic::Request;
@@ -44,7 +44,7 @@ pub async fn check_store(node: &Node, url: &str) -> Result<()> {
         |bucket: Arc<Bucket>| async move { bucket.put(&probe_key(id), Bytes::from_static(b"probe")).await }.boxed();
     briefly(&bucket, write).await.map_err(own_fault)?;
     let answers =
-        join_all(metadata.brokers.values().map(|broker| ask(broker, request.clone())).collect::<Vec<_>>()).await;
+        join_all(metadata.brokers.values().map(|broker| ask(node, broker, request.clone())).collect::<Vec<_>>()).await;
     let remove = |bucket: Arc<Bucket>| async move { bucket.delete(vec![probe_key(id)]).await }.boxed();
     briefly(&bucket, remove).await.map_err(own_fault)?;
 
@@ -79,8 +79,8 @@ fn sample_manifests(bucket: &Bucket, metadata: &Metadata) -> Vec<String> {
     keys.take(SAMPLES).collect()
 }
 
-async fn ask(broker: &Broker, request: FindProbeRequest) -> Result<()> {
-    let mut client = TieringServiceClient::new(transport::endpoint(&broker.cluster_address)?.connect_lazy());
+async fn ask(node: &Node, broker: &Broker, request: FindProbeRequest) -> Result<()> {
+    let mut client = TieringServiceClient::new(node.config.dialer.channel(broker.id, &broker.cluster_address)?);
     let cause = match timeout(PATIENCE + Duration::from_secs(1), client.find_probe(request)).await {
         Ok(Ok(_)) => return Ok(()),
         Ok(Err(status)) => match from_status(&status) {
@@ -128,7 +128,7 @@ struct Service(Arc<Node>);
 #[tonic::async_trait]
 impl TieringService for Service {
     async fn find_probe(&self, request: Request<FindProbeRequest>) -> Answer<FindProbeResponse> {
-        respond(find_probe(&self.0, request.into_inner()).await)
+        respond(find_probe(&self.0, vouched(request)?).await)
     }
 }
 

@@ -18,6 +18,7 @@ use skidway_proto::v1::group_service_client::GroupServiceClient;
 use skidway_proto::v1::record_service_client::RecordServiceClient;
 use skidway_proto::v1::{GetRoutesRequest, GetRoutesResponse};
 use skidway_proto::{from_status, to_status};
+use skidway_tls::Stream;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -26,6 +27,7 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Uri};
 
 use super::User;
+use crate::tls::LoadedTls;
 use crate::{Error, ErrorCode, Result};
 
 /// For the name look-up, the connection and the first answer together.
@@ -68,11 +70,12 @@ impl Link {
     /// Connects, and asks who is there. `changes` is told when the link closes or stops being silent.
     pub(super) async fn dial(
         address: &str,
+        tls: Option<&LoadedTls>,
         user: User,
         changes: watch::Sender<()>,
     ) -> std::result::Result<(Self, GetRoutesResponse), DialFailure> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
-        let (channel, greeting) = timeout(DIAL_TIMEOUT, greet(address))
+        let (channel, greeting) = timeout(DIAL_TIMEOUT, greet(address, tls))
             .await
             .map_err(|_| DialFailure::new(format!("no answer within {DIAL_TIMEOUT:?}")))??;
         let link = Self {
@@ -163,10 +166,20 @@ impl Link {
     }
 }
 
-async fn greet(address: &str) -> std::result::Result<(Channel, GetRoutesResponse), DialFailure> {
-    let endpoint = endpoint(address).map_err(DialFailure::new)?;
+async fn greet(
+    address: &str,
+    tls: Option<&LoadedTls>,
+) -> std::result::Result<(Channel, GetRoutesResponse), DialFailure> {
+    let mut endpoint = endpoint(address).map_err(DialFailure::new)?;
     let socket = TcpStream::connect(address).await.map_err(DialFailure::new)?;
     socket.set_nodelay(true).map_err(DialFailure::new)?;
+    let socket = match tls {
+        Some(tls) => {
+            endpoint = endpoint.origin(format!("https://{address}").parse().map_err(DialFailure::new)?);
+            tls.secure(socket, address).await.map_err(DialFailure::new)?
+        }
+        None => Stream::Plain(socket),
+    };
     let stranger = |cause: &dyn std::fmt::Display| {
         DialFailure::new(format!("it is no broker's client port, or the broker is still opening its logs ({cause})"))
     };
@@ -192,10 +205,10 @@ fn causes<'a>(error: &'a (dyn error::Error + 'static)) -> impl Iterator<Item = &
 struct Disconnected;
 
 /// A connector that connects once.
-struct OneSocket(Option<TcpStream>);
+struct OneSocket(Option<Stream>);
 
 impl tonic::codegen::Service<Uri> for OneSocket {
-    type Response = TokioIo<TcpStream>;
+    type Response = TokioIo<Stream>;
     type Error = Disconnected;
     type Future = Ready<std::result::Result<Self::Response, Disconnected>>;
 

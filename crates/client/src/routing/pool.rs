@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout};
 use super::User;
 use super::link::{DialFailure, Link};
 use crate::retry::Backoff;
+use crate::tls::LoadedTls;
 use crate::{Error, ErrorCode, Result};
 
 /// How long a dial is waited for before another way is tried beside it. An address that has failed gets none.
@@ -41,6 +42,7 @@ impl PartialEq for Path {
 
 pub(crate) struct Pool {
     given: Vec<String>,
+    tls: Option<LoadedTls>,
     user: User,
     state: Mutex<State>,
     changes: watch::Sender<()>,
@@ -102,8 +104,14 @@ impl State {
 
 impl Pool {
     /// Returns once a broker answers at one of the `given` addresses.
-    pub async fn connect(given: Vec<String>, user: User, limit: Duration, wait_for_cluster: bool) -> Result<Arc<Self>> {
-        let pool = Arc::new(Self { given, user, state: Mutex::default(), changes: watch::Sender::new(()) });
+    pub async fn connect(
+        given: Vec<String>,
+        tls: Option<LoadedTls>,
+        user: User,
+        limit: Duration,
+        wait_for_cluster: bool,
+    ) -> Result<Arc<Self>> {
+        let pool = Arc::new(Self { given, tls, user, state: Mutex::default(), changes: watch::Sender::new(()) });
         let attempts = async {
             let mut changes = pool.changes();
             while pool.keep_connecting(wait_for_cluster) {
@@ -140,7 +148,7 @@ impl Pool {
             ..*state
         };
         let (given, user) = (self.given.clone(), self.user.clone());
-        Arc::new(Self { given, user, state: Mutex::new(state), changes: watch::Sender::new(()) })
+        Arc::new(Self { given, tls: self.tls.clone(), user, state: Mutex::new(state), changes: watch::Sender::new(()) })
     }
 
     pub fn cluster_id(&self) -> String {
@@ -238,7 +246,7 @@ impl Pool {
             slot.dialing_since = Some(now);
             let (pool, address) = (self.clone(), address.to_owned());
             tokio::spawn(async move {
-                let dialed = Link::dial(&address, pool.user.clone(), pool.changes.clone()).await;
+                let dialed = Link::dial(&address, pool.tls.as_ref(), pool.user.clone(), pool.changes.clone()).await;
                 pool.finish_dial(&address, dialed);
             });
         }

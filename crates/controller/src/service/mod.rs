@@ -17,7 +17,7 @@ use skidway_proto::cluster::{
     HeartbeatResponse, RegisterRequest, RegisterResponse, ReportConfigurationRequest, ReportConfigurationResponse,
     ReportRequest, ReportResponse, SecureRequest, SecureResponse, Sender, WatchMetadataRequest, WatchMetadataResponse,
 };
-use skidway_proto::{to_status, transport, v1};
+use skidway_proto::{Certified, to_status, transport, v1, vouched};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::node::Node;
@@ -35,44 +35,45 @@ impl ControlService for Service {
     type WatchMetadataStream = Replies<WatchMetadataResponse>;
 
     async fn register(&self, request: Request<RegisterRequest>) -> Reply<RegisterResponse> {
-        reply(register(&self.0, request.into_inner()).await)
+        reply(register(&self.0, Certified::of(&request), request.into_inner()).await)
     }
 
     async fn heartbeat(&self, request: Request<Streaming<HeartbeatRequest>>) -> Reply<Self::HeartbeatStream> {
-        reply(heartbeat::serve(&self.0, request.into_inner()).map(|replies| while_active(&self.0, replies)))
+        reply(heartbeat::serve(&self.0, request).map(|replies| while_active(&self.0, replies)))
     }
 
     async fn watch_metadata(&self, request: Request<WatchMetadataRequest>) -> Reply<Self::WatchMetadataStream> {
-        reply(watch::serve(&self.0, &request.into_inner()).map(|replies| while_active(&self.0, replies)))
+        reply(watch::serve(&self.0, &vouched(request)?).map(|replies| while_active(&self.0, replies)))
     }
 
     async fn report(&self, request: Request<ReportRequest>) -> Reply<ReportResponse> {
-        reply(report(&self.0, request.into_inner()).await)
+        reply(report(&self.0, vouched(request)?).await)
     }
 
     async fn administer(&self, request: Request<AdministerRequest>) -> Reply<AdministerResponse> {
-        reply(administer::serve(&self.0, request.into_inner()).await)
+        reply(administer::serve(&self.0, vouched(request)?).await)
     }
 
     async fn secure(&self, request: Request<SecureRequest>) -> Reply<SecureResponse> {
-        reply(secure(&self.0, request.into_inner()).await)
+        reply(secure(&self.0, vouched(request)?).await)
     }
 
     async fn describe_quorum(&self, request: Request<DescribeQuorumRequest>) -> Reply<DescribeQuorumResponse> {
-        reply(describe_quorum(&self.0, request.into_inner()).await)
+        reply(describe_quorum(&self.0, vouched(request)?).await)
     }
 
     async fn report_configuration(
         &self,
         request: Request<ReportConfigurationRequest>,
     ) -> Reply<ReportConfigurationResponse> {
-        reply(report_configuration(&self.0, request.into_inner()).await)
+        reply(report_configuration(&self.0, vouched(request)?).await)
     }
 }
 
-async fn register(node: &Node, request: RegisterRequest) -> Result<RegisterResponse> {
+async fn register(node: &Node, caller: Certified, request: RegisterRequest) -> Result<RegisterResponse> {
     let cluster = cluster_of(node, &*node.active_metadata()?)?;
     let registration: Registration = decode(&request.registration).map_err(undecodable)?;
+    caller.check(&registration.node)?;
     transport::check_address(&registration.client_address)?;
     transport::check_address(&registration.cluster_address)?;
     // A refusal or a repeated answer commits nothing, so nothing else would show that this controller is still active.

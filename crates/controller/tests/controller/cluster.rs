@@ -44,7 +44,8 @@ pub async fn start(configurations: &[&[(&str, &str)]]) -> Vec<Member> {
         let data_dir = Arc::new(DataDir::open(directory.path(), id).unwrap());
         let cluster = check_cluster_settings(configuration.iter().copied()).unwrap();
         let settings = NodeSettings { cluster, ..NodeSettings::default() };
-        let config = ControllerConfig { data_dir, controllers: controllers.clone(), settings };
+        let config =
+            ControllerConfig { data_dir, controllers: controllers.clone(), settings, dialer: Default::default() };
         let controller = Controller::start(config).await.unwrap();
 
         let mut routes = RoutesBuilder::default();

@@ -23,7 +23,7 @@ const BROKER_ENDPOINTS: i8 = 1;
 
 pub(super) fn api_versions(call: &Call<'_>, request: &ApiVersionsRequest) -> ApiVersionsResponse {
     let (software, version) = (&request.client_software_name, &request.client_software_version);
-    tracing::debug!(peer = %call.session.peer, client = ?call.header.client_id, ?software, ?version, "a Kafka client");
+    tracing::debug!(peer = %call.session.peer.address, client = ?call.header.client_id, ?software, ?version, "a Kafka client");
     let offered = APIS.iter().map(|api| {
         let range = ApiVersion::default().with_min_version(*api.versions.start()).with_max_version(*api.versions.end());
         range.with_api_key(api.key as i16)

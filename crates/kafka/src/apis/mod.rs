@@ -10,7 +10,6 @@ mod produce;
 mod topics;
 
 use std::cmp::Ordering;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +19,7 @@ use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Encodable, StrBytes};
 use skidway_broker::operations::{Admin, Operations};
+use skidway_listener::Peer;
 use skidway_model::metadata::Metadata;
 use skidway_model::{LeaderEpoch, PartitionId};
 
@@ -31,14 +31,14 @@ use crate::wire::{Body, Header, Reply, ReplyWriter, Request};
 /// What lasts for one connection.
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
-    pub peer: SocketAddr,
+    pub peer: Peer,
     /// The name of the listener that the client came through.
     listener: String,
     loads: fetch::Loads,
 }
 
 impl Session {
-    pub(crate) fn new(shared: Arc<Shared>, listener: String, peer: SocketAddr) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, listener: String, peer: Peer) -> Self {
         Self { shared, peer, listener, loads: fetch::Loads::default() }
     }
 }
@@ -139,7 +139,7 @@ impl Call<'_> {
     }
 
     fn admin(&self) -> Admin {
-        self.operations.admin(self.header.client_id.clone(), self.session.peer.to_string())
+        self.operations.admin(self.header.client_id.clone(), self.session.peer.address.to_string())
     }
 
     /// The partition that a request names, if the client's idea of its leader epoch is this broker's. -1 is no idea.

@@ -56,7 +56,6 @@ pub fn frame_size(prefix: [u8; 4]) -> Result<usize, Close> {
     let size = u32::from_be_bytes(prefix) as usize;
     Err(Close::Malformed(match prefix {
         _ if (LEAST_FRAME_BYTES..=MAX_PRODUCE_BYTES).contains(&size) => return Ok(size),
-        [0x16, 0x03, ..] => "it speaks TLS, and this listener does not; set security.protocol=PLAINTEXT".to_owned(),
         _ if matches!(&prefix, b"PRI " | b"GET " | b"POST") => {
             "it speaks HTTP or gRPC, which have ports of their own".to_owned()
         }

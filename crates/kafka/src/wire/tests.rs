@@ -98,7 +98,7 @@ fn what_is_not_on_offer_is_named() {
     let too_new = Checked::new(header(18, 99).into()).and_then(Checked::decode).unwrap().header;
     assert_eq!((too_new.version, too_new.is_too_new, too_new.correlation_id), (0, true, 7));
 
-    for (prefix, cause) in [([0x16, 3, 1, 2], "TLS"), (*b"PRI ", "gRPC"), ([0xff; 4], "claims"), ([0; 4], "claims")] {
+    for (prefix, cause) in [(*b"PRI ", "gRPC"), ([0xff; 4], "claims"), ([0; 4], "claims")] {
         assert!(frame_size(prefix).unwrap_err().explain().1.unwrap().contains(cause));
     }
     assert!(check_size(&[0, 0], MAX_PRODUCE_BYTES).is_ok() && check_size(&[0, 3], MAX_OTHER_BYTES + 1).is_err());

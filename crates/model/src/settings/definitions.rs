@@ -1,6 +1,6 @@
 //! The table of every setting.
 
-use super::{Kind, lifecycle, logins, moves};
+use super::{Kind, lifecycle, logins, moves, network};
 
 /// The most partitions that one topic may have.
 pub const MAX_PARTITIONS: u32 = 10_000;
@@ -106,6 +106,19 @@ pub const DEFINITIONS: &[Definition] = &[
     OFFSETS_RETENTION,
     OFFSETS_PARTITIONS,
     moves::RACK,
+    network::CERTIFICATE,
+    network::KEY,
+    network::AUTHORITIES,
+    network::LISTENERS,
+    network::CLIENT_CERTIFICATES,
+    network::CLUSTER_CERTIFICATE,
+    network::CLUSTER_KEY,
+    network::CLUSTER_AUTHORITIES,
+    network::MAX_CONNECTIONS,
+    network::MAX_CONNECTIONS_PER_IP,
+    network::SETUP_TIMEOUT,
+    network::MAX_IDLE,
+    network::ARRIVING_BYTES,
     MIN_FREE_BYTES,
     STORAGE_MAX_BYTES,
     SCRUB_RATE,

@@ -263,7 +263,11 @@ impl<'a> Layers<'a> {
         T::try_from(self.value(definition)?.0.parse().ok()?).ok()
     }
 
-    fn duration(&self, definition: &Definition) -> Option<Duration> {
+    pub(super) fn text(&self, definition: &Definition) -> Option<&str> {
+        self.value(definition).map(|(value, _)| value)
+    }
+
+    pub(super) fn duration(&self, definition: &Definition) -> Option<Duration> {
         self.number(definition).map(|millis: u64| Duration::from_millis(millis.min(LONGEST_MS)))
     }
 

@@ -10,6 +10,7 @@ mod in_force;
 mod lifecycle;
 mod logins;
 mod moves;
+mod network;
 mod node;
 mod properties;
 #[cfg(test)]
@@ -25,8 +26,9 @@ pub use in_force::{
     describe_topic,
 };
 pub use lifecycle::{REMOTE_ENABLE, REMOTE_URL, RETENTION_MIN};
+pub use network::{ClientCertificates, NetworkSettings, TlsFiles};
 pub use node::{Entry, NodeSettings, env_name, names};
-pub use properties::parse_properties;
+pub use properties::{decode_text, parse_properties};
 pub use value::{Kind, parse_duration, parse_size};
 
 use crate::{Error, ErrorCode};

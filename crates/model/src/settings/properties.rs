@@ -10,7 +10,7 @@ use crate::Result;
 
 /// The file's entries, in order. Whether their names and values are right is left to the caller.
 pub fn parse_properties(bytes: &[u8], file_name: &str) -> Result<Vec<Entry>> {
-    let text = decode(bytes).replace("\r\n", "\n");
+    let text = decode_text(bytes).replace("\r\n", "\n");
     let mut lines = (1_usize..).zip(text.split(['\n', '\r']).map(content));
     let mut entries = Vec::new();
     let mut seen = BTreeMap::new();
@@ -36,8 +36,9 @@ pub fn parse_properties(bytes: &[u8], file_name: &str) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// Bytes that are not text become U+FFFD, so that a comment in an old encoding does no harm.
-fn decode(bytes: &[u8]) -> String {
+/// UTF-8, or UTF-16 with a byte order mark. Bytes that are not text become U+FFFD, so that a comment in an old encoding
+/// does no harm.
+pub fn decode_text(bytes: &[u8]) -> String {
     let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
         let units = body.chunks(2).map(|pair| pair.try_into().map_or(0xFFFD, unit));
         char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()

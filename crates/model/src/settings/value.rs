@@ -46,6 +46,8 @@ pub enum Kind {
     StoreUrl,
     /// A short name of the user's choice.
     Label,
+    /// Any text, which its user checks. This says what it is.
+    Text(&'static str),
 }
 
 impl Kind {
@@ -68,6 +70,7 @@ impl Kind {
             Self::Local(kind) => format!("{}, or -2 for the same as the total", kind.range()),
             Self::StoreUrl => "s3://BUCKET/PREFIX or file:///DIRECTORY".to_owned(),
             Self::Label => format!("1 to {MAX_LABEL_BYTES} of A-Z a-z 0-9 . _ - : /"),
+            Self::Text(what) => what.to_owned(),
         }
     }
 
@@ -94,6 +97,7 @@ impl Kind {
                 let label = (is_plain && text.len() <= MAX_LABEL_BYTES).then(|| text.to_owned());
                 return label.ok_or_else(|| refuse("is not a plain, short name"));
             }
+            Self::Text(_) => return Ok(text.to_owned()),
             Self::Local(_) if text == AS_TOTAL => return Ok(AS_TOTAL.to_owned()),
             Self::Local(kind) => return kind.normalize(text, scale),
             Self::Minimum if text.eq_ignore_ascii_case(FOREVER) => return Ok(FOREVER.to_owned()),

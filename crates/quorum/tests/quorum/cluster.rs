@@ -96,8 +96,12 @@ impl Cluster {
 
     pub fn try_start(&mut self, id: u32) -> Result<()> {
         let data_dir = Arc::new(DataDir::open(&self.path(id), NodeId(id)).unwrap());
-        let config =
-            QuorumConfig { data_dir, controllers: self.controllers.clone(), snapshot_every: self.snapshot_every };
+        let config = QuorumConfig {
+            data_dir,
+            controllers: self.controllers.clone(),
+            snapshot_every: self.snapshot_every,
+            dialer: Default::default(),
+        };
         let runtime = runtime();
         let quorum = runtime.block_on(Quorum::start(config))?;
         self.running.insert(id, Running { server: None, runtime, quorum });

@@ -19,6 +19,7 @@ use skidway_proto::transport::check_address;
 
 pub use self::kafka::KafkaListener;
 use super::flags::{self, Flags, flag_of};
+use super::tls::Tls;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:7400";
 const DEFAULT_CLUSTER_LISTEN: &str = "127.0.0.1:7401";
@@ -56,6 +57,7 @@ pub struct Config {
     pub advertise: Option<String>,
     pub cluster_advertise: Option<String>,
     pub kafka: Vec<KafkaListener>,
+    pub tls: Tls,
     pub settings: NodeSettings,
 }
 
@@ -75,6 +77,9 @@ impl Config {
         check_membership(node_id, roles, controllers.as_ref())?;
         let listed_address = controllers.as_ref().and_then(|controllers| controllers.get(&node_id).cloned());
         let listen = |name, default: &str| anyhow::Ok(given.parse(name, parse_listen)?.unwrap_or(default.to_owned()));
+        let kafka = kafka::listeners(&given)?;
+        let kafka_names: Vec<_> = kafka.iter().filter(|_| roles.broker).map(|listener| &*listener.name).collect();
+        let tls = Tls::load(&settings.network, node_id, &kafka_names)?;
         Ok(Self {
             node_id,
             data_dir: given.require("data.dir", parse_directory)?,
@@ -85,7 +90,8 @@ impl Config {
             http_listen: listen("http.listen", DEFAULT_HTTP_LISTEN)?,
             advertise: given.parse("advertise", parse_reachable)?,
             cluster_advertise: given.parse("cluster.advertise", parse_reachable)?.or(listed_address),
-            kafka: kafka::listeners(&given)?,
+            kafka,
+            tls,
             settings,
         })
     }

@@ -19,10 +19,13 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 /// Scrapes take turns, so that a flood of them cannot occupy the threads that the disk needs.
 pub type Metrics = Arc<Mutex<Registry>>;
 
+/// What a health check on the node's own machine may ask without TLS.
+pub fn probes(readiness: Readiness) -> Router {
+    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready).with_state(readiness))
+}
+
 pub fn router(readiness: Readiness, metrics: Metrics) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready).with_state(readiness))
+    probes(readiness)
         .route("/metrics", get(scrape).with_state(metrics))
         .fallback(async || (StatusCode::NOT_FOUND, "a Skidway node serves /metrics, /healthz and /readyz here\n"))
 }

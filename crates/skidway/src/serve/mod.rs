@@ -6,6 +6,7 @@
 mod config;
 mod environment;
 mod flags;
+mod gates;
 mod health;
 mod http;
 mod listeners;
@@ -16,6 +17,7 @@ pub mod probe;
 mod process_metrics;
 mod reserve;
 mod signals;
+mod tls;
 
 use std::process::ExitCode;
 use std::{env, io, thread};

@@ -4,25 +4,22 @@
 //! directions.
 
 use std::collections::BTreeMap;
-use std::future::{IntoFuture, pending};
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::StreamExt;
-use futures::future::join_all;
-use rustix::process::{Resource, getrlimit};
+use futures::future::{OptionFuture, join_all};
 use skidway_broker::{Broker, BrokerConfig};
 use skidway_controller::{Controller, ControllerConfig};
-use skidway_proto::{PUBLIC_DESCRIPTORS, transport};
+use skidway_listener::{Arrivals, Kind, Tasks, grpc};
+use skidway_proto::PUBLIC_DESCRIPTORS;
 use skidway_storage::DataDir;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use tonic::service::RoutesBuilder;
 use tonic_health::pb::health_server::HealthServer;
 
 use super::config::Config;
+use super::gates::Gates;
 use super::health::Readiness;
 use super::listeners::{Listener, Listeners};
 use super::{http, process_metrics, reserve, stop_signal};
@@ -34,12 +31,12 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// A caller is better off waiting this long for a node to start than being turned away.
 const SHORT_RECOVERY: Duration = Duration::from_millis(500);
-/// Calls at once on one client's connection. Nodes have no such limit, as they wait on each other for each partition.
-const MAX_CLIENT_CALLS: u32 = 1024;
 
 pub async fn run(config: Config) -> Result<()> {
     let stop = stop_signal()?;
-    let Listeners { client, cluster, http, kafka } = Listeners::bind(&config).await?;
+    let listeners = Listeners::bind(&config).await?;
+    config.tls.warn_of_plain(&listeners);
+    let Listeners { client, cluster, http, kafka } = listeners;
     let kafka_addresses: BTreeMap<_, _> =
         kafka.iter().map(|(name, it)| (name.clone(), it.advertised.clone())).collect();
     let data_dir = Arc::new(DataDir::open(&config.data_dir, config.node_id)?);
@@ -53,13 +50,17 @@ pub async fn run(config: Config) -> Result<()> {
         cluster = %cluster.advertised,
         kafka = (!kafka.is_empty()).then(|| tracing::field::debug(&kafka_addresses)),
         http = %http.local_addr()?,
+        tls = config.tls.listeners().map(tracing::field::display),
         "starting"
     );
 
     let readiness = Readiness::new(stop.clone());
     let metrics = http::Metrics::default();
     process_metrics::register(&mut *metrics.lock().await);
-    tokio::spawn(axum::serve(http, http::router(readiness.clone(), metrics.clone())).into_future());
+    let gates = Gates::start(&config, &mut *metrics.lock().await);
+    let (routes, probes) = (http::router(readiness.clone(), metrics.clone()), http::probes(readiness.clone()));
+    // It answers until the process ends.
+    skidway_listener::http::serve(gates.listener(Kind::Http, http), routes, probes, &Tasks::default());
 
     // A first signal lets recovery finish, so that the stop is a clean one (R9).
     let parts = tokio::select! {
@@ -69,7 +70,7 @@ pub async fn run(config: Config) -> Result<()> {
         Some(never) = async { join_all(kafka.values().map(Some).map(turn_away)).await.pop() } => match never {},
     };
 
-    let mut servers = Servers::default();
+    let (grpc_tasks, mut kafka_server) = (Tasks::default(), None);
     let mut cluster_routes = RoutesBuilder::default();
     if let Some(controller) = &parts.controller {
         controller.register_metrics(&mut *metrics.lock().await);
@@ -78,13 +79,15 @@ pub async fn run(config: Config) -> Result<()> {
     if let Some((broker, client)) = parts.broker.as_ref().zip(client) {
         broker.register_metrics(&mut *metrics.lock().await);
         broker.add_cluster_routes(&mut cluster_routes);
-        servers.spawn(client.socket, client_routes(broker, readiness.clone())?, Some(MAX_CLIENT_CALLS));
-        let server =
-            skidway_kafka::Server::new(broker.operations(), max_kafka_connections(), &mut *metrics.lock().await);
-        kafka.into_iter().for_each(|(name, listener)| server.listen(name, listener.socket));
-        servers.kafka = Some(server);
+        let arrivals = Arrivals::new(gates.settings.arriving_bytes, &mut *metrics.lock().await);
+        let routes = client_routes(broker, readiness.clone())?.routes();
+        grpc::serve(gates.listener(Kind::Client, client.socket), routes, Some(arrivals), &grpc_tasks);
+        let server = skidway_kafka::Server::new(broker.operations(), &mut *metrics.lock().await);
+        let gated = gates.kafka();
+        kafka.into_iter().for_each(|(name, listener)| server.listen(name.clone(), gated(&name, listener.socket)));
+        kafka_server = Some(server);
     }
-    servers.spawn(cluster.socket, cluster_routes, None);
+    grpc::serve(gates.listener(Kind::Cluster, cluster.socket), cluster_routes.routes(), None, &grpc_tasks);
     readiness.started(parts.clone());
     tracing::info!("serving");
 
@@ -98,7 +101,7 @@ pub async fn run(config: Config) -> Result<()> {
     }
     stop.cancel();
     parts.shutdown().await;
-    servers.close().await;
+    tokio::join!(grpc_tasks.close(FLUSH_TIME), OptionFuture::from(kafka_server.map(skidway_kafka::Server::close)));
     tracing::info!("stopped");
     Ok(outcome?)
 }
@@ -119,7 +122,8 @@ impl Parts {
         cluster: &Listener,
         kafka_addresses: BTreeMap<String, String>,
     ) -> Result<Self> {
-        let Config { node_id, roles, controllers, settings, .. } = config;
+        let Config { node_id, roles, controllers, settings, tls, .. } = config;
+        let dialer = tls.dialer()?;
         let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
         let mut parts = Self { broker: None, controller: None };
         if let Some(client) = client {
@@ -130,11 +134,12 @@ impl Parts {
                 cluster_address: cluster.advertised.clone(),
                 kafka_addresses,
                 settings: settings.clone(),
+                dialer: dialer.clone(),
             };
             parts.broker = Some(Broker::start(config).await?);
         }
         if roles.controller {
-            match Controller::start(ControllerConfig { data_dir, controllers, settings }).await {
+            match Controller::start(ControllerConfig { data_dir, controllers, settings, dialer }).await {
                 Ok(controller) => parts.controller = Some(controller),
                 Err(error) => {
                     parts.shutdown().await;
@@ -183,12 +188,6 @@ async fn turn_away(listener: Option<&Listener>) -> std::convert::Infallible {
     }
 }
 
-/// Half of the descriptors are left to the logs and the other listeners.
-fn max_kafka_connections() -> usize {
-    let half = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit / 2).ok());
-    half.unwrap_or(usize::MAX).min(skidway_kafka::MAX_CONNECTIONS)
-}
-
 fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder> {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -202,43 +201,4 @@ fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder>
         .add_service(broker.behind_login(reflection().build_v1().context("cannot describe the API")?))
         .add_service(broker.behind_login(reflection().build_v1alpha().context("cannot describe the API")?));
     Ok(routes)
-}
-
-/// The servers of gRPC and of Kafka's protocol.
-#[derive(Default)]
-struct Servers {
-    tasks: TaskTracker,
-    closing: CancellationToken,
-    kafka: Option<skidway_kafka::Server>,
-}
-
-impl Servers {
-    fn spawn(&self, socket: TcpListener, routes: RoutesBuilder, max_calls: Option<u32>) {
-        let connections = transport::incoming(socket).then(async |connection| {
-            if let Err(error) = &connection {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(ACCEPT_BACKOFF).await;
-            }
-            connection
-        });
-        let closing = self.closing.clone().cancelled_owned();
-        let server = transport::server()
-            .max_concurrent_streams(max_calls)
-            .add_routes(routes.routes())
-            .serve_with_incoming_shutdown(connections, closing);
-        self.tasks.spawn(async {
-            if let Err(error) = server.await {
-                tracing::error!(%error, "a listener has failed");
-            }
-        });
-    }
-
-    async fn close(self) {
-        self.closing.cancel();
-        self.tasks.close();
-        if let Some(kafka) = self.kafka {
-            kafka.close().await;
-        }
-        tokio::time::timeout(FLUSH_TIME, self.tasks.wait()).await.ok();
-    }
 }

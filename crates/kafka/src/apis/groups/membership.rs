@@ -39,7 +39,7 @@ pub(in crate::apis) async fn join(call: &Call<'_>, request: JoinGroupRequest) ->
         fresh_id: format!("{}-{}", &prefix[..prefix.floor_char_boundary(MAX_ID_PREFIX_BYTES)], Uuid::new_v4()),
         instance_id,
         client_id: call.header.client_id.clone(),
-        host: format!("/{}", call.session.peer.ip()),
+        host: format!("/{}", call.session.peer.address.ip()),
         session_timeout: milliseconds(request.session_timeout_ms),
         rebalance_timeout: milliseconds(rebalance_timeout_ms),
         protocol_type: request.protocol_type.to_string(),
