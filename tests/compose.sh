@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Brings docker-compose.yml up, and sends over 100 MB of text through it while the leader's container is killed.
+# Then it lays deploy/compose.secure.yml over the same cluster.
 #
 #   tests/compose.sh [--full-build] [--stand-ins]
 #
@@ -176,5 +177,20 @@ compose down
 wait_healthy
 expect_text_in first
 expect_text_in second
+
+step "The same cluster with deploy/compose.secure.yml"
+compose down
+override=deploy/compose.secure.yml
+export SECRETS_DIR=$scratch/secrets SKIDWAY_PROFILE=$scratch/secrets/profile.properties
+mkdir "$SECRETS_DIR"
+compose up --wait --wait-timeout 300
+# The administrator exists a moment after the nodes are ready.
+eventually 120 env -u SKIDWAY_BROKERS "$skidway" cluster health --wait --timeout 2m
+expect "the owner and mode of the secrets" "$(stat -c '%u %a' "$SECRETS_DIR"/{ca.key,admin.password} | sort -u)" "$EUID 600"
+echo secured | "$skidway" produce both -p 0
+expect "what the administrator reads in a container" \
+    "$(compose run --rm --no-deps -T secrets consume both -p 0 -e </dev/null | xargs)" "host container secured"
+expect_refusal "this port needs TLS" env -u SKIDWAY_PROFILE "$skidway" topic list
+expect_refusal "a login is needed" env -u SKIDWAY_PROFILE "$skidway" topic list --tls-ca "$SECRETS_DIR/ca.crt"
 
 step "Passed"

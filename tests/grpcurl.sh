@@ -52,4 +52,44 @@ if refusal=$(call $follower skidway.v1.RecordService/Produce '{"topic": "nowhere
 fi
 [[ $refusal == *NotFound*nowhere*ERROR_CODE_UNKNOWN_TOPIC* ]] || fail "the refusal does not name its cause: $refusal"
 
+step "Over TLS, with a login"
+need_debian curl curl
+"$skidway" certificates --dir "$scratch/tls" --node 1 >/dev/null
+password=$(head -c 18 /dev/urandom | base64)
+SKIDWAY_LOGINS_ADMIN_PASSWORD=$password "$skidway" serve --node-id 1 --data-dir "$scratch/secured" \
+    --listen 127.0.0.1:0 --cluster-listen 127.0.0.1:0 --http-listen 127.0.0.1:0 --kafka-listen off \
+    --set logins.required=true --set "tls.ca.file=$scratch/tls/ca.crt" \
+    --set "tls.certificate.file=$scratch/tls/node-1.crt" --set "tls.key.file=$scratch/tls/node-1.key" \
+    2>"$scratch/secured.log" &
+secured_pid=$!
+end_secured() {
+    ((exit_status == 0)) || cat "$scratch/secured.log"
+    kill "$secured_pid"
+    wait "$secured_pid"
+}
+on_exit end_secured
+eventually 120 grep -q serving "$scratch/secured.log"
+address_of() {
+    grep -o -m 1 " $1=127[0-9.:]*" "$scratch/secured.log" | cut -d = -f 2
+}
+# grpcurl takes the login from the environment, so that it is not among a process's arguments.
+LOGIN=$(printf 'admin:%s' "$password" | base64)
+export LOGIN
+# shellcheck disable=SC2016
+secured_call() {
+    grpcurl -cacert "$scratch/tls/ca.crt" -expand-headers -H 'authorization: Basic ${LOGIN}' -max-time 60 -d "$2" \
+        "$(address_of client)" "skidway.v1.$1"
+}
+eventually 120 secured_call AdminService/CreateTopic '{"name": "orders", "if_not_exists": true}' &>/dev/null
+secured_call RecordService/Produce "{\"topic\": \"orders\", \"records\": [{\"key\": \"$key\", \"value\": \"$value\"}]}" >/dev/null
+expect "what Fetch returns" "$(secured_call RecordService/Fetch '{"topic": "orders"}' | jq -r "$records")" "0 $key $value"
+expect_refusal Unauthenticated grpcurl -cacert "$scratch/tls/ca.crt" "$(address_of client)" list
+LOGIN=$(printf admin:not-the-password | base64) expect_refusal Unauthenticated secured_call AdminService/ListTopics '{}'
+expect_refusal "this port needs TLS" grpcurl -plaintext "$(address_of client)" list
+printf 'user = "admin:%s"\n' "$password" |
+    curl -fsS --noproxy '*' -K - --cacert "$scratch/tls/ca.crt" "https://$(address_of http)/metrics" |
+    grep ^skidway_certificate_expiry_time_seconds
+expect "the status of /metrics in plain text" \
+    "$(curl -s --noproxy '*' -o /dev/null -w '%{http_code}' "http://$(address_of http)/metrics")" 400
+
 step "Passed"

@@ -35,8 +35,9 @@ need_compose() {
     fi
 }
 
+# A file named in $override is laid over docker-compose.yml.
 compose() {
-    "${compose_command[@]}" --progress "${progress:-quiet}" -f docker-compose.yml "$@"
+    "${compose_command[@]}" --progress "${progress:-quiet}" -f docker-compose.yml ${override:+-f "$override"} "$@"
 }
 
 # choose_ports AFTER: has the compose file publish the first free ports above that one.

@@ -35,6 +35,16 @@ expect() {
     [[ $2 == "$3" ]] || fail "$1 is '$2', and should be '$3'"
 }
 
+# expect_refusal CAUSE COMMAND...
+expect_refusal() {
+    local cause=$1 output
+    shift
+    if output=$("$@" 2>&1); then
+        fail "this should have been refused: $*"
+    fi
+    [[ $output == *"$cause"* ]] || fail "the refusal of '$*' does not say '$cause': $output"
+}
+
 # eventually SECONDS COMMAND...
 eventually() {
     local deadline=$((SECONDS + $1))
