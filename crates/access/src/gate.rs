@@ -39,6 +39,24 @@ impl Gate {
         self.0.metadata.borrow().cluster.is_some()
     }
 
+    /// Fails while logins are needed and nobody could have one that lets them in.
+    pub fn readiness(&self) -> Result<()> {
+        self.look(|Metadata { access, .. }| {
+            if self.0.insists && !access.logins_required && access.administrators().next().is_none() {
+                let message = "logins are required, and the cluster has no administrator yet; give the controllers \
+                               logins.admin.password.file";
+                return Err(Error::new(ErrorCode::Unavailable, message));
+            }
+            Ok(())
+        })
+    }
+
+    /// Waits until logins are known to be on, or off. Returns false if the node stops first.
+    pub async fn await_logins(&self, required: bool) -> bool {
+        let mut metadata = self.0.metadata.clone();
+        metadata.wait_for(|it| it.cluster.is_some() && self.requires(&it.access) == required).await.is_ok()
+    }
+
     /// Whoever has this login, or has none.
     pub fn principal(&self, login: Option<Login>) -> Principal {
         Principal::new(self.clone(), login)

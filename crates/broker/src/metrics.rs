@@ -211,7 +211,8 @@ impl fmt::Debug for Partitions {
 
 impl Collector for Partitions {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let mut partitions = self.0.all_partitions();
+        // Until the metadata is applied nobody's login can be checked, so no topic is named.
+        let mut partitions = if self.0.gate.has_metadata() { self.0.all_partitions() } else { Vec::new() };
         partitions.sort_by(|a, b| (&a.topic, a.id.index).cmp(&(&b.topic, b.id.index)));
         for (name, help, read) in OF_EACH_REPLICA {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;

@@ -24,7 +24,7 @@ use tonic::{Request, Status};
 
 pub use self::caller::Caller;
 pub use self::entry::Entry;
-pub use self::rules::Rule;
+pub use self::rules::{Rule, may_produce};
 use crate::api::answers::Answers;
 use crate::node::Node;
 

@@ -27,7 +27,7 @@ macro_rules! rules {
 
 rules! {
     ProduceRequest => |it, caller| caller.may(Write, Topic(&it.topic)),
-    InitProducerRequest => |_, caller| caller.may(Write, SomeTopic),
+    InitProducerRequest => |_, caller| may_produce(caller),
     FetchRequest => |it, caller| caller.may(Read, Topic(&it.topic)),
     ConsumeRequest => |it, caller| caller.may(Read, Topic(&it.topic)),
     ListOffsetsRequest => |it, caller| caller.may(Describe, Topic(&it.topic)),
@@ -92,7 +92,7 @@ rules! {
 /// Each write is checked as a `ProduceRequest`.
 impl Rule for Streaming<v1::ProduceStreamRequest> {
     fn check(&self, caller: &Principal) -> Result<()> {
-        caller.may(Write, SomeTopic)
+        may_produce(caller)
     }
 }
 
@@ -101,6 +101,10 @@ impl Rule for Streaming<v1::SubscribeRequest> {
     fn check(&self, caller: &Principal) -> Result<()> {
         caller.check_login()
     }
+}
+
+pub fn may_produce(caller: &Principal) -> Result<()> {
+    caller.may(Write, SomeTopic)
 }
 
 fn topics<'a>(caller: &Principal, action: Action, names: impl IntoIterator<Item = &'a String>) -> Result<()> {

@@ -60,8 +60,8 @@ impl RecordService for Service {
             }
         };
         let records = |write: &v1::ProduceStreamRequest| write.request.as_ref().map_or(0, |write| write.records.len());
-        // A stream carries writes to any topics, so the loss of one right only has the writes to that topic refused.
-        let ended = async move { caller.until_refused(|| caller.check_login()).await.with_unknown_outcome() };
+        // A stream carries writes to any topics, so it ends only with the right to the last of them.
+        let ended = async move { caller.until_refused(|| access::may_produce(&caller)).await.with_unknown_outcome() };
         Ok(Response::new(access::until(answers::pipeline(node, requests, records, take), ended)))
     }
 

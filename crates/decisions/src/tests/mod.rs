@@ -1,6 +1,7 @@
 //! Scripts for the decisions. Brokers are 1, 2, 3..., and most scripts follow the one partition of topic `t`, whose
 //! replicas are those brokers in that order.
 
+mod access;
 mod apply;
 mod audit;
 mod departures;

@@ -51,6 +51,13 @@ fn a_change_writes_only_the_rows_that_it_touches() {
         Record::Audit(metadata::AuditEdit::Entry(entry))
     };
     (1..100).for_each(|number| old.replay(&entry(number)));
+    let user = |name: &str| {
+        let permissions = vec![metadata::Permission::ADMINISTRATOR].into();
+        Record::User(metadata::User { name: name.to_owned(), login_epoch: 1, password: None, permissions })
+    };
+    let secured =
+        [user("ada"), user("bob"), Record::LoginsRequired(true), Record::DecoyKey(metadata::Secret::random())];
+    secured.iter().for_each(|record| old.replay(record));
     let edits_of = |record: Record| {
         let mut new = old.clone();
         new.replay(&record);
@@ -60,6 +67,8 @@ fn a_change_writes_only_the_rows_that_it_touches() {
     let moved = Record::Partition { partition, state: PartitionState { leader: Some(NodeId(2)), ..state.clone() } };
     assert_eq!(edits_of(moved).len(), 2);
     assert_eq!(edits_of(entry(100)).len(), 2);
+    assert_eq!(edits_of(user("eve")).len(), 2);
+    assert_eq!(edits_of(Record::UserDeleted { name: "bob".to_owned() })[1].1, None);
     let deletions = edits_of(Record::TopicDeleted { topic: partition.topic });
     assert_eq!(deletions.iter().filter(|(_, value)| value.is_none()).count(), 301);
 
