@@ -12,6 +12,7 @@ mod groups;
 mod harness;
 mod kafka;
 mod min_insync;
+mod operations;
 mod prediction;
 mod records;
 mod repair;

@@ -8,8 +8,8 @@ use skidway_model::settings::Described;
 use skidway_model::{LeaderEpoch, NodeId, Offset, OrderId, PartitionId, Result, TopicId};
 
 use super::{
-    Clearance, Draft, NewErasure, ReplicaCommand, TopicDiff, access, apply, audit, election, erasure, moves, orders,
-    settings, topics,
+    Clearance, Draft, NewErasure, PlannedMove, ReplicaCommand, TopicDiff, access, apply, audit, election, erasure,
+    moves, orders, settings, topics,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub enum Command {
     /// Creates the topics that do not exist, and gives the others these partitions and exactly these settings.
     ApplyTopics {
         topics: Vec<NewTopic>,
+        /// For the topics whose number of replicas changes.
+        moves: Vec<PlannedMove>,
         dry_run: bool,
         release_hold: bool,
     },
@@ -151,8 +153,8 @@ impl Command {
             Self::AddPartitions { name, total, .. } => {
                 outcome.topic = Some(topics::add_partitions(draft, name, *total)?)
             }
-            Self::ApplyTopics { topics, release_hold, .. } => {
-                outcome.diffs = apply::apply(draft, topics, *release_hold)?
+            Self::ApplyTopics { topics, moves, release_hold, .. } => {
+                outcome.diffs = apply::apply(draft, topics, moves, *release_hold)?
             }
             Self::DeleteTopic { name, id, clearance } => {
                 outcome.orders = topics::delete(draft, name, *id, clearance.as_ref())?;

@@ -72,6 +72,17 @@ rules! {
     GetClusterConfigRequest => |_, caller| caller.may(Describe, Cluster),
     AlterClusterConfigRequest => |_, caller| caller.may(Admin, Cluster),
 
+    CheckStopRequest => |_, caller| caller.may(Describe, Cluster),
+    PlanRebalanceRequest => |_, caller| caller.may(Describe, Cluster),
+    ListMovesRequest => |it, caller| caller.may(Describe, if it.topic.is_empty() { Cluster } else { Topic(&it.topic) }),
+    MovePartitionsRequest => |_, caller| caller.may(Write, Cluster),
+    CancelMovesRequest => |_, caller| caller.may(Write, Cluster),
+    TransferLeaderRequest => |_, caller| caller.may(Write, Cluster),
+    SetReplicasRequest => |it, caller| caller.may(Admin, Topic(&it.topic)),
+    // Writing a disk off can lose records.
+    DecommissionBrokerRequest => |it, caller| caller.may(if it.dead { Admin } else { Write }, Cluster),
+    CancelDecommissionRequest => |_, caller| caller.may(Write, Cluster),
+
     WhoAmIRequest => |_, caller| caller.check_login(),
     CreateUserRequest => |_, caller| caller.may(Admin, Cluster),
     AlterUserRequest => |it, caller| {

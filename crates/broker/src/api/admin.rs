@@ -10,7 +10,7 @@ use skidway_proto::v1;
 use skidway_proto::v1::admin_service_server::{AdminService, AdminServiceServer};
 use tonic::Request;
 
-use super::{Answer, audit, changes, describe, elect, erasure, health, orders, respond, retention, routes};
+use super::{Answer, audit, changes, describe, elect, erasure, health, moves, orders, respond, retention, routes};
 use crate::access::{Door, users};
 use crate::groups;
 use crate::node::Node;
@@ -132,6 +132,57 @@ impl AdminService for Service {
     ) -> Answer<v1::DescribeClusterResponse> {
         let (node, ..) = self.0.admit(request)?;
         respond(describe::cluster(node).await)
+    }
+
+    async fn transfer_leader(&self, request: Request<v1::TransferLeaderRequest>) -> Answer<v1::TransferLeaderResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(moves::transfer_leader(node, request, caller.actor()).await)
+    }
+
+    async fn move_partitions(&self, request: Request<v1::MovePartitionsRequest>) -> Answer<v1::MovePartitionsResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(moves::relocate(node, request, caller.actor()).await)
+    }
+
+    async fn plan_rebalance(&self, request: Request<v1::PlanRebalanceRequest>) -> Answer<v1::PlanRebalanceResponse> {
+        let (node, ..) = self.0.admit(request)?;
+        respond(moves::plan_rebalance(node).await)
+    }
+
+    async fn set_replicas(&self, request: Request<v1::SetReplicasRequest>) -> Answer<v1::SetReplicasResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(moves::set_replicas(node, request, &caller).await)
+    }
+
+    async fn list_moves(&self, request: Request<v1::ListMovesRequest>) -> Answer<v1::ListMovesResponse> {
+        let (node, request, _) = self.0.admit(request)?;
+        respond(moves::list(node, request).await)
+    }
+
+    async fn cancel_moves(&self, request: Request<v1::CancelMovesRequest>) -> Answer<v1::CancelMovesResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(moves::cancel(node, request, caller.actor()).await)
+    }
+
+    async fn decommission_broker(
+        &self,
+        request: Request<v1::DecommissionBrokerRequest>,
+    ) -> Answer<v1::DecommissionBrokerResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(moves::decommission(node, request, caller.actor()).await)
+    }
+
+    async fn cancel_decommission(
+        &self,
+        request: Request<v1::CancelDecommissionRequest>,
+    ) -> Answer<v1::CancelDecommissionResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(moves::cancel_decommission(node, request, caller.actor()).await)
+    }
+
+    async fn check_stop(&self, request: Request<v1::CheckStopRequest>) -> Answer<v1::CheckStopResponse> {
+        let (node, request, _) = self.0.admit(request)?;
+        respond(moves::check_stop(node, request).await)
     }
 
     async fn check_health(&self, request: Request<v1::CheckHealthRequest>) -> Answer<v1::CheckHealthResponse> {

@@ -8,7 +8,7 @@ use skidway_model::metadata::{AuditEntry, Event, Metadata};
 use skidway_model::{Result, Timestamp, check_topic_name};
 use skidway_proto::v1::{self, audit_entry};
 
-use super::{erasure, pages};
+use super::{erasure, moves, pages};
 use crate::clock;
 use crate::node::Node;
 
@@ -70,7 +70,7 @@ fn to_wire(metadata: &Metadata, entry: &AuditEntry, now: Timestamp) -> v1::Audit
         Event::PartitionsAdded { from, to } => {
             Wire::PartitionsAdded(v1::PartitionsAdded { old_partitions: from, new_partitions: to })
         }
-        Event::Replicas(_) => return v1::AuditEntry { number: entry.number, time: entry.time.0, ..Default::default() },
+        Event::Replicas(ref event) => moves::audit_event(event),
         Event::TopicDeleted { partitions } => Wire::TopicDeleted(v1::TopicDeleted { partitions }),
         Event::Trimmed { partition, from, before } => {
             Wire::PartitionTrimmed(v1::PartitionTrimmed { partition, from_offset: from.0, before_offset: before.0 })

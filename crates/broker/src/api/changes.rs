@@ -10,13 +10,14 @@ use skidway_model::metadata::{Metadata, Topic};
 use skidway_model::settings::{REMOTE_ENABLE, SettingMap, TopicSettings, check_topic_settings};
 use skidway_model::sizing::{self, Load};
 use skidway_model::{OFFSETS_TOPIC, Result};
+use skidway_proto::cluster::ApplyCommand;
 use skidway_proto::cluster::administer_request::Command;
 use skidway_proto::v1;
 
 use super::admin::administer_for;
 use super::describe::numbers;
-use super::pages;
 use super::retention::{Proposal, assess};
+use super::{moves, pages};
 use crate::node::Node;
 use crate::tiering;
 
@@ -62,8 +63,10 @@ pub async fn alter(node: &Node, request: v1::AlterTopicRequest, actor: v1::Actor
 }
 
 pub async fn apply(node: &Node, request: v1::ApplyTopicsRequest, actor: v1::Actor) -> Result<v1::ApplyTopicsResponse> {
+    let moves = moves::plan_listed(node, &request.topics).await?;
     let submit = |dry_run| {
-        let command = Command::ApplyTopics(v1::ApplyTopicsRequest { dry_run, ..request.clone() });
+        let request = Some(v1::ApplyTopicsRequest { dry_run, ..request.clone() });
+        let command = Command::ApplyTopics(ApplyCommand { request, moves: moves.clone() });
         administer_for(node, command, Some(actor.clone()))
     };
     let mut diffs = submit(true).await?.diffs;

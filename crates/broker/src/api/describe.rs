@@ -34,7 +34,7 @@ pub fn topics(node: &Node, caller: &Principal) -> Result<v1::ListTopicsResponse>
         name: topic.name.clone(),
         id: topic.id.to_string(),
         partitions: topic.partitions.len() as u32,
-        replicas: replica_count(&topic.partitions),
+        replicas: topic.replica_count(),
     });
     Ok(v1::ListTopicsResponse { topics: topics.collect() })
 }
@@ -43,7 +43,7 @@ pub async fn topic(node: &Node, name: &str) -> Result<v1::DescribeTopicResponse>
     let metadata = node.metadata()?;
     let topic = metadata.topic_named(name)?;
     let mut logs = logs_by_partition(survey(node, &metadata, Some(topic.id)).await);
-    let replicas = replica_count(&topic.partitions);
+    let replicas = topic.replica_count();
     let settings = describe_topic(&topic.settings, &metadata.overrides, &metadata.configured, replicas);
     let partitions = topic.partitions().map(|(id, state)| partition(id, state, logs.remove(&id).unwrap_or_default()));
     Ok(v1::DescribeTopicResponse {
@@ -54,10 +54,6 @@ pub async fn topic(node: &Node, name: &str) -> Result<v1::DescribeTopicResponse>
     })
 }
 
-fn replica_count(partitions: &[PartitionState]) -> u32 {
-    partitions.first().map_or(0, |state| state.replicas.len() as u32)
-}
-
 fn partition(id: PartitionId, state: &PartitionState, logs: Vec<v1::ReplicaLog>) -> v1::PartitionDescription {
     let leader = state.leader.map(|leader| leader.0);
     let led = logs.iter().find(|log| Some(log.broker) == leader);
@@ -66,6 +62,8 @@ fn partition(id: PartitionId, state: &PartitionState, logs: Vec<v1::ReplicaLog>)
         leader,
         leader_epoch: state.leader_epoch.0,
         replicas: numbers(&state.replicas),
+        moving_to: numbers(state.moving.iter().flat_map(|moving| &moving.target)),
+        adding: numbers(state.moving.iter().flat_map(|moving| &moving.adding)),
         isr: numbers(&state.isr),
         eligible: numbers(&state.eligible),
         candidates: numbers(&state.candidates),
@@ -166,6 +164,8 @@ pub async fn cluster(node: &Node) -> Result<v1::DescribeClusterResponse> {
             id: broker.id.0,
             address: broker.client_address.clone(),
             state: state.into(),
+            rack: broker.rack.clone().unwrap_or_default(),
+            leaving: metadata.is_leaving(broker.id),
             epoch: broker.epoch.0,
             replicas: held().count() as u32,
             leaders: held().filter(|state| state.leader == Some(broker.id)).count() as u32,

@@ -85,9 +85,12 @@ fn is_down(metadata: &Metadata, receipt: &Receipt) -> bool {
     receipt.done.is_none() && receipt.broker.is_some_and(|broker| !metadata.is_active(broker))
 }
 
+fn all(receipts: &Receipts) -> impl Iterator<Item = &Receipt> {
+    receipts.partitions().iter().flat_map(|partition| &partition.receipts)
+}
+
 fn is_unreadable(metadata: &Metadata, receipts: &Receipts) -> bool {
-    let mut all = receipts.partitions().iter().flat_map(|partition| &partition.receipts);
-    all.all(|receipt| receipt.done.is_some() || is_down(metadata, receipt))
+    all(receipts).all(|receipt| receipt.done.is_some() || is_down(metadata, receipt))
 }
 
 pub fn to_wire(metadata: &Metadata, entry: &AuditEntry, receipts: &Receipts, now: Timestamp) -> v1::Erasure {
@@ -108,13 +111,14 @@ pub fn to_wire(metadata: &Metadata, entry: &AuditEntry, receipts: &Receipts, now
         topic: entry.topic.as_ref().map(|subject| subject.name.clone()).unwrap_or_default(),
         order_time: entry.time.0,
         unreadable: is_unreadable(metadata, receipts),
-        gone_everywhere: !receipts.is_open(),
+        gone_everywhere: all(receipts).all(|receipt| receipt.done.is_some_and(|done| !done.written_off)),
         partitions: partitions.collect(),
     }
 }
 
 fn receipt(receipt: &Receipt, broker_down: bool, is_overdue: bool) -> v1::ErasureReceipt {
     let state = match receipt.done {
+        Some(done) if done.written_off => v1::ReceiptState::WrittenOff,
         Some(done) if done.by_deletion => v1::ReceiptState::DoneByDeletion,
         Some(_) => v1::ReceiptState::Done,
         None if is_overdue && !broker_down => v1::ReceiptState::Overdue,

@@ -10,11 +10,12 @@ use skidway_proto::v1::{CheckHealthResponse, Finding};
 
 use super::describe::{self, Survey, numbers};
 use super::inspection::{self, Question};
+use super::moves;
 use crate::node::Node;
 use crate::{clock, tiering};
 
 /// Keeps the reply small when a broker with thousands of partitions is down. The gravest come first.
-const MAX_FINDINGS: usize = 1000;
+pub(super) const MAX_FINDINGS: usize = 1000;
 
 pub async fn check(node: &Node) -> Result<CheckHealthResponse> {
     let quorum = describe::quorum(node).await;
@@ -38,6 +39,7 @@ pub async fn check(node: &Node) -> Result<CheckHealthResponse> {
     problems.extend(troubles.into_values().flatten().flat_map(|answer| answer.troubles));
     warnings.extend(differing_settings(&metadata));
     warnings.extend(waiting_orders(&metadata));
+    warnings.extend(moves::warnings(&metadata));
     problems.truncate(MAX_FINDINGS);
     warnings.truncate(MAX_FINDINGS);
     Ok(CheckHealthResponse { healthy: problems.is_empty(), problems, warnings })
@@ -66,12 +68,12 @@ pub fn own_troubles(node: &Node, metadata: &Metadata) -> Vec<Finding> {
     findings
 }
 
-fn finding<'a>(kind: &str, message: String, nodes: impl IntoIterator<Item = &'a NodeId>) -> Finding {
+pub(super) fn finding<'a>(kind: &str, message: String, nodes: impl IntoIterator<Item = &'a NodeId>) -> Finding {
     Finding { kind: kind.to_owned(), message, nodes: numbers(nodes), ..Default::default() }
 }
 
 /// Puts the partition's name before a finding's message.
-fn about(metadata: &Metadata, id: PartitionId, finding: Finding) -> Finding {
+pub(super) fn about(metadata: &Metadata, id: PartitionId, finding: Finding) -> Finding {
     let topic = metadata.topics.get(&id.topic).map_or_else(|| id.topic.to_string(), |topic| topic.name.clone());
     Finding {
         message: format!("{topic}/{} {}", id.index, finding.message),
@@ -82,7 +84,7 @@ fn about(metadata: &Metadata, id: PartitionId, finding: Finding) -> Finding {
 }
 
 /// "broker 2", or "brokers 2, 3".
-fn brokers(nodes: &[NodeId]) -> String {
+pub(super) fn brokers(nodes: &[NodeId]) -> String {
     let listed = nodes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     format!("broker{} {listed}", if nodes.len() == 1 { "" } else { "s" })
 }
@@ -124,7 +126,7 @@ fn complaints(metadata: &Metadata, survey: Survey) -> Vec<Finding> {
 }
 
 fn unwhole(metadata: &Metadata, id: PartitionId, state: &PartitionState) -> Finding {
-    let missing: Vec<_> = state.replicas.iter().copied().filter(|node| !state.isr.contains(node)).collect();
+    let missing: Vec<_> = state.lagging().collect();
     let finding = if state.leader.is_none() {
         leaderless(metadata, state)
     } else if state.has_min_isr() {
@@ -142,7 +144,8 @@ fn unwhole(metadata: &Metadata, id: PartitionId, state: &PartitionState) -> Find
 
 fn leaderless(metadata: &Metadata, state: &PartitionState) -> Finding {
     let trusted = || state.eligible.iter().chain(&state.candidates).copied();
-    let mut awaited: Vec<_> = trusted().filter(|node| !metadata.is_active(*node)).collect();
+    let mut awaited: Vec<_> =
+        trusted().filter(|node| !metadata.is_active(*node) && !metadata.is_written_off(*node)).collect();
     let cause = if awaited.is_empty() {
         awaited.extend(trusted());
         format!("no log of {} is known to hold every committed record", brokers(&awaited))

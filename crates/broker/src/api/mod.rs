@@ -13,6 +13,7 @@ pub mod forward;
 pub mod health;
 mod inspection;
 mod minimum;
+mod moves;
 pub mod orders;
 mod pages;
 pub mod plain;

@@ -35,6 +35,7 @@ macro_rules! call {
 
 // They come after the macro, which they use.
 pub mod groups;
+pub mod moves;
 mod requests;
 pub mod retention;
 
@@ -53,8 +54,8 @@ impl Admin {
         Self { client, dry_run: false }
     }
 
-    /// With `true`, a handle whose changes are checked and answered, but not made. Deleting, trimming and erasing have
-    /// no dry run, and are refused by such a handle.
+    /// With `true`, a handle whose changes are checked and answered, but not made. Deleting, trimming, erasing,
+    /// cancelling and transferring leadership have no dry run, and are refused by such a handle.
     #[must_use]
     pub fn dry_run(&self, dry_run: bool) -> Self {
         Self { dry_run, ..self.clone() }

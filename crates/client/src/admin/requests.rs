@@ -56,7 +56,7 @@ impl TopicSet {
     pub const MAX_TOPICS: usize = 2000;
 
     /// A topic that exists loses the settings that it is not given here, and keeps its partitions and replicas if
-    /// their numbers are not given.
+    /// their numbers are not given. Another number of replicas sets its partitions [moving](super::moves).
     pub fn new(topics: impl IntoIterator<Item = impl Into<NewTopic>>) -> Self {
         let spec = |NewTopic(CreateTopicRequest { name, partitions, replicas, config, .. })| TopicSpec {
             name,

@@ -9,7 +9,7 @@ use skidway_proto::cluster::administer_request::Command as Wire;
 use skidway_proto::cluster::{AdministerRequest, AdministerResponse, DeleteCommand, EraseCommand, PartitionKey};
 use skidway_proto::v1;
 
-use super::{identify, undecodable};
+use super::{identify, replicas, undecodable};
 use crate::node::Node;
 
 pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<AdministerResponse> {
@@ -41,16 +41,19 @@ pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<Adm
     })
 }
 
-fn diff(TopicDiff { topic, old_partitions, changes }: TopicDiff) -> v1::TopicDiff {
+fn diff(TopicDiff { topic, old_partitions, old_replicas, changes }: TopicDiff) -> v1::TopicDiff {
     let action = match old_partitions {
         0 => v1::TopicAction::Create,
-        old if old == topic.partitions && changes.is_empty() => v1::TopicAction::Unchanged,
+        old if (old, old_replicas) == (topic.partitions, topic.replicas) && changes.is_empty() => {
+            v1::TopicAction::Unchanged
+        }
         _ => v1::TopicAction::Update,
     };
     v1::TopicDiff {
         name: topic.name,
         action: action.into(),
         old_partitions,
+        old_replicas,
         new_partitions: topic.partitions,
         replicas: topic.replicas,
         changes: changes.into_iter().map(Into::into).collect(),
@@ -70,8 +73,13 @@ fn command(wire: Wire) -> Result<Command> {
         Wire::AddPartitions(v1::AddPartitionsRequest { name, total, dry_run }) => {
             Command::AddPartitions { name, total, dry_run }
         }
-        Wire::ApplyTopics(v1::ApplyTopicsRequest { topics, dry_run, release_hold }) => {
-            Command::ApplyTopics { topics: topics.into_iter().map(listed_topic).collect(), dry_run, release_hold }
+        Wire::ApplyTopics(apply) => {
+            let v1::ApplyTopicsRequest { topics, dry_run, release_hold } = apply.request.unwrap_or_default();
+            let topics = topics.into_iter().map(listed_topic).collect();
+            Command::ApplyTopics { topics, moves: replicas::moves(&apply.moves)?, dry_run, release_hold }
+        }
+        Wire::Replicas(change) => {
+            Command::Replicas { command: replicas::command(change.command)?, dry_run: change.dry_run }
         }
         Wire::DeleteTopic(delete) => deletion(delete)?,
         Wire::Erase(erase) => Command::Erase(erasure(&erase)?),

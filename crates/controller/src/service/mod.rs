@@ -2,6 +2,7 @@
 
 mod administer;
 mod heartbeat;
+mod replicas;
 mod watch;
 
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 use skidway_model::metadata::KeyDigest;
-use skidway_model::{ErrorCode, LeaderEpoch, OFFSETS_TOPIC, Offset, PartitionId, Result};
+use skidway_model::{ErrorCode, LeaderEpoch, NodeId, OFFSETS_TOPIC, Offset, PartitionId, Result};
 
 use super::script::{Cluster, assert_refused, deletion, map, setting};
-use crate::{Command, NewErasure, NewTopic, Outcome};
+use crate::{Command, NewErasure, NewTopic, Outcome, PlannedMove};
 
 type Spec<'a> = (&'a str, Option<u32>, Option<u32>, &'a [(&'a str, &'a str)]);
 
@@ -14,7 +14,7 @@ fn apply(cluster: &mut Cluster, specs: &[Spec], dry_run: bool) -> Result<Outcome
         ..cluster.new_topic(name)
     });
     let topics = topics.collect();
-    cluster.administer(Command::ApplyTopics { topics, dry_run, release_hold: false })
+    cluster.administer(Command::ApplyTopics { topics, moves: Vec::new(), dry_run, release_hold: false })
 }
 
 #[test]
@@ -94,4 +94,21 @@ fn neither_users_nor_the_defaults_can_make_the_groups_topic_lose_offsets() {
         cluster.administer(Command::AlterCluster(setting(&[pair]))).unwrap();
     }
     assert_eq!(in_force(&cluster), before);
+}
+
+#[test]
+fn a_replica_count_changes_together_with_the_minimum_that_depends_on_it() {
+    let mut cluster = Cluster::new(3);
+    cluster.create("t", 1, 1, &[]).unwrap();
+    let topic = cluster.metadata.topic_named("t").unwrap().id;
+    let partition = PartitionId { topic, index: 0 };
+    for (old, to) in [(1, vec![NodeId(1), NodeId(2), NodeId(3)]), (3, vec![NodeId(1), NodeId(2)])] {
+        let (new, from) = (to.len() as u32, cluster.metadata.partition(partition).unwrap().destination().to_vec());
+        let settings = map(&[("min.insync.replicas", &new.to_string())]);
+        let topics = vec![NewTopic { replicas: Some(new), partitions: None, settings, ..cluster.new_topic("t") }];
+        let moves = vec![PlannedMove { partition, from, to }];
+        let outcome = cluster.administer(Command::ApplyTopics { topics, moves, dry_run: false, release_hold: false });
+        let diff = &outcome.unwrap().diffs[0];
+        assert_eq!((diff.old_replicas, diff.topic.replicas, diff.changes.len()), (old, new, 1));
+    }
 }

@@ -10,6 +10,7 @@ use skidway_model::check_topic_name;
 use skidway_model::metadata::Permission;
 
 use super::erase::receipts;
+use super::moves::events;
 use super::options::Options;
 use super::output::{counted, or_dash, size, table, time};
 use super::retention::words::{offsets, rule_setting, rule_word};
@@ -112,6 +113,14 @@ fn event(event: &AuditEvent) -> (&'static str, Value, String) {
         AuditEvent::LoginsChanged(it) => {
             ("logins", json!({"required": it.required}), if it.required { "on" } else { "off" }.to_owned())
         }
+        AuditEvent::MovesOrdered(it) => events::ordered(it),
+        AuditEvent::MovesCancelled(it) => events::cancelled(it),
+        AuditEvent::MovesEnded(_) => events::ended(),
+        AuditEvent::ReplicaCountChanged(it) => events::count_changed(it),
+        AuditEvent::LeaderTransferred(it) => events::transferred(it),
+        AuditEvent::DecommissionOrdered(it) => events::decommissioned(it),
+        AuditEvent::DecommissionCancelled(it) => events::kept(it.broker),
+        AuditEvent::BrokerRemoved(it) => events::removed(it),
     }
 }
 

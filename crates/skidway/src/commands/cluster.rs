@@ -9,6 +9,7 @@ use skidway_client::admin::{ClusterAlteration, ClusterDescription, ControllerDes
 use skidway_model::settings::canonical_cluster_name;
 
 use super::loss::{self, Loss};
+use super::moves::{self, Pace};
 use super::options::{Options, assignment};
 use super::output::{Format, counted, span, table};
 use super::terminal::{Consent, escape};
@@ -16,7 +17,7 @@ use super::{broker, settings};
 
 const HEALTH_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The least time that one check gets, so that the last before the deadline can still say what is wrong.
-const SHORTEST_CHECK: Duration = Duration::from_secs(2);
+pub const SHORTEST_CHECK: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -28,6 +29,18 @@ pub enum Command {
         /// Wait up to --timeout for the cluster to listen and to become healthy
         #[arg(long)]
         wait: bool,
+    },
+    /// Plan the moves that even out replicas and leaders over the brokers and racks, and carry them out
+    #[command(after_help = "It shows the plan and asks. Brokers that are down or leaving are left out.
+
+Examples:
+  skidway cluster rebalance --dry-run
+  skidway cluster rebalance --throttle 100MiB --yes")]
+    Rebalance {
+        #[command(flatten)]
+        pace: Pace,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Show and change the cluster's settings, which include the defaults for topics
     #[command(subcommand)]
@@ -74,6 +87,7 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
         Command::Health { wait: true } => {
             show_health(format, &await_health(options).await?, &format!(" after {}", span(options.timeout())))
         }
+        Command::Rebalance { pace, consent } => moves::rebalance(&consent, &pace, options).await,
         Command::Config(ConfigCommand::Get { names }) => {
             let mut shown = options.admin().await?.cluster_config().await?;
             if !names.is_empty() {

@@ -7,12 +7,14 @@
 mod audit;
 mod bench;
 mod broker;
+mod can_stop;
 mod cluster;
 mod consume;
 mod erase;
 mod group;
 mod log;
 mod loss;
+mod moves;
 mod options;
 pub mod output;
 mod partition;
@@ -55,13 +57,13 @@ pub enum Command {
     Erase(erase::Flags),
     /// List the changes to settings, and everything that has removed records
     Audit(audit::Flags),
-    /// Show the cluster's nodes, health and settings
+    /// Show the cluster's nodes, health and settings, and even out its load
     #[command(subcommand)]
     Cluster(cluster::Command),
-    /// List the brokers
+    /// List the brokers, check whether one can stop, and take one out
     #[command(subcommand)]
     Broker(broker::Command),
-    /// Act on one partition
+    /// Move partitions and their leaders
     #[command(subcommand)]
     Partition(partition::Command),
     /// Read and check a broker's files

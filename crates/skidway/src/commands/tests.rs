@@ -55,6 +55,10 @@ fn wrong_usage_names_its_cause() {
         ("topic list --timeout 0", "1ms to 365d"),
         ("cluster config set", "required"),
         ("partition elect t -p 0", "--to"),
+        ("partition move t -p 0 --to 1 --throttle 0", "above 0"),
+        ("partition cancel-move", "required"),
+        ("partition cancel-move --all -p 0", "cannot be used with"),
+        ("broker decommission 1 --cancel --dry-run", "cannot be used with"),
         ("bench --bytes 1GiB --duration 1s", "cannot be used with"),
         ("bench --record-size 0", "above 0"),
     ] {

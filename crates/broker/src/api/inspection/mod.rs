@@ -4,6 +4,7 @@
 
 mod fates;
 mod impact;
+mod moves;
 mod removal;
 mod sizes;
 mod young;
@@ -94,6 +95,7 @@ async fn answer(node: &Node, request: InspectRequest) -> Result<InspectResponse>
         Question::Sizes(_) => response.sizes = Some(sizes::answer(node)),
         Question::Impact(question) => response.impact = impact::answer(node, &metadata, &question).await?,
         Question::Removal(question) => response.removal = removal::answer(node, &question).await?,
+        Question::Moves(_) => response.moves = Some(moves::answer(node, &metadata)),
         Question::Troubles(_) => response.troubles = health::own_troubles(node, &metadata),
     }
     Ok(response)

@@ -88,8 +88,11 @@ async fn status(number: u64, wait: bool, options: &Options) -> Result<()> {
     let admin = options.admin().await?;
     let deadline = Instant::now() + options.timeout();
     let erasure = admin.erasure(number, Duration::ZERO).await?;
-    let erasure = follow(&admin, erasure, |it| !wait || it.gone_everywhere || Instant::now() >= deadline).await?;
+    let erasure = follow(&admin, erasure, |it| !wait || receipts::is_over(it) || Instant::now() >= deadline).await?;
     receipts::show(options.format, &erasure)?;
+    if wait && !erasure.gone_everywhere && receipts::is_over(&erasure) {
+        bail!("a disk that was written off may still hold the records; wipe or destroy it");
+    }
     if wait && !erasure.gone_everywhere {
         bail!("the records are not yet gone everywhere; {}", carries_on(number));
     }

@@ -17,6 +17,11 @@ pub fn is_done(receipt: &ErasureReceipt) -> bool {
     matches!(receipt.state(), ReceiptState::Done | ReceiptState::DoneByDeletion)
 }
 
+/// Whether no receipt is awaited any more.
+pub fn is_over(erasure: &Erasure) -> bool {
+    all(erasure).all(|receipt| is_done(receipt) || receipt.state() == ReceiptState::WrittenOff)
+}
+
 /// At least this many records were erased: in each partition, as many as went from any one place.
 pub fn records(erasure: &Erasure) -> u64 {
     erasure.partitions.iter().filter_map(|partition| partition.receipts.iter().map(|it| it.records).max()).sum()
@@ -28,7 +33,7 @@ pub fn show(format: Format, erasure: &Erasure) -> Result<()> {
     let Erasure { number, topic, order_time, .. } = erasure;
     let heading = escape(format!("erasure {number} of a key in {topic}, ordered {}", time(*order_time)).as_bytes());
     let mut text = format!("{heading}\n\n{receipts}\n\n{}", verdict(erasure));
-    if erasure.unreadable && !erasure.gone_everywhere {
+    if erasure.unreadable && !is_over(erasure) {
         text += &format!("\na broker erases before it serves anything; see `skidway erase --status {number}`");
     }
     format.show(&to_json(erasure), text)
@@ -40,6 +45,9 @@ pub fn verdict(erasure: &Erasure) -> String {
     let (pending, records) = (Vec::from_iter(pending).join(", "), counted(records(erasure), "record"));
     match (erasure.gone_everywhere, erasure.unreadable) {
         (true, _) => format!("{records} gone everywhere"),
+        (false, true) if is_over(erasure) => {
+            format!("{records} gone from the cluster, but perhaps not from the written-off disk of {pending}")
+        }
         (false, true) => format!("{records} unreadable, but not yet gone from {pending}"),
         (false, false) => format!("under way on {pending}"),
     }
@@ -54,7 +62,8 @@ fn state(receipt: &ErasureReceipt) -> &'static str {
         ReceiptState::Pending => "pending",
         ReceiptState::Overdue => "overdue",
         ReceiptState::Done => "done",
-        ReceiptState::DoneByDeletion => "topic_deleted",
+        ReceiptState::DoneByDeletion => "log_deleted",
+        ReceiptState::WrittenOff => "written_off",
         ReceiptState::Unspecified => "unknown",
     }
 }

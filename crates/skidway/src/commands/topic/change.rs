@@ -12,6 +12,7 @@ use skidway_client::admin::{SettingChanges, TopicAction, TopicAlteration, TopicD
 use super::diff;
 use super::file::{self, Entry};
 use crate::commands::loss::{self, Loss};
+use crate::commands::moves::fewer_replicas;
 use crate::commands::options::Options;
 use crate::commands::settings;
 use crate::commands::terminal::Consent;
@@ -76,6 +77,11 @@ pub async fn apply(path: &Path, caution: &Caution, options: &Options) -> Result<
     );
     if !caution.dry_run && !changed.is_empty() {
         loss::confirm(&diffs.iter().filter_map(diff::loss_of).collect::<Vec<_>>(), &caution.consent)?;
+        let fewer = diffs.iter().filter_map(|diff| fewer_replicas(&diff.name, diff.old_replicas, diff.replicas));
+        let fewer: Vec<_> = fewer.collect();
+        if !fewer.is_empty() {
+            caution.consent.obtain(&fewer.join("\n"))?;
+        }
         let made = send(&admin, &source, &changed, caution).await?;
         // A retry after a lost answer finds nothing left to do, and the dry run then tells what was done.
         for (diff, made) in diffs.iter_mut().filter(|diff| differs(diff)).zip(made).filter(|(_, made)| differs(made)) {

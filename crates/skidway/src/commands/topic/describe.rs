@@ -34,16 +34,22 @@ pub fn show(format: Format, topic: &TopicDescription) -> Result<()> {
 }
 
 fn row(partition: &PartitionDescription) -> [String; 10] {
+    let is_missed = |broker: &u32| !partition.isr.contains(broker) && !partition.adding.contains(broker);
     let state = if partition.leader.is_none() {
         "no-leader"
     } else if partition.isr.len() < partition.min_insync_replicas as usize {
         "under-min-isr"
-    } else if partition.isr.len() < partition.replicas.len() {
+    } else if partition.replicas.iter().any(is_missed) {
         "under-replicated"
     } else if partition.high_watermark.is_none() {
         "leader-silent"
     } else {
         "ok"
+    };
+    let moving = if partition.moving_to.is_empty() {
+        String::new()
+    } else {
+        format!(", moving to {}", ids(&partition.moving_to))
     };
     [
         partition.partition.to_string(),
@@ -55,7 +61,7 @@ fn row(partition: &PartitionDescription) -> [String; 10] {
         or_dash(partition.high_watermark),
         or_dash(partition.size_bytes.map(size)),
         or_dash(partition.oldest_record_age_ms.map(Duration::from_millis).map(span)),
-        state.to_owned(),
+        format!("{state}{moving}"),
     ]
 }
 
@@ -70,6 +76,8 @@ fn partition_json(partition: &PartitionDescription) -> Value {
         "leader": partition.leader,
         "leader_epoch": partition.leader_epoch,
         "replicas": partition.replicas,
+        "moving_to": Some(&partition.moving_to).filter(|target| !target.is_empty()),
+        "adding": partition.adding,
         "isr": partition.isr,
         "eligible": partition.eligible,
         "candidates": partition.candidates,

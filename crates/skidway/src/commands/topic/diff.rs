@@ -27,6 +27,12 @@ pub fn warn_of_diff(diff: &TopicDiff) {
         if diff.new_partitions > diff.old_partitions {
             warn(format_args!("{}: {KEYS_MOVE}", diff.name));
         }
+        if diff.replicas != diff.old_replicas {
+            warn(format_args!(
+                "{0}: its partitions have to move; `skidway partition moves {0}` shows how that goes",
+                diff.name
+            ));
+        }
     }
 }
 
@@ -42,6 +48,7 @@ pub fn to_json(diff: &TopicDiff) -> Value {
         "action": action,
         "previous_partitions": Some(diff.old_partitions).filter(|&partitions| partitions > 0),
         "partitions": diff.new_partitions,
+        "previous_replicas": Some(diff.old_replicas).filter(|&replicas| replicas > 0),
         "replicas": diff.replicas,
         "changes": Value::from_iter(diff.changes.iter().map(change_json)),
         "deletes": loss::to_json(loss_of(diff).as_ref()),
@@ -79,6 +86,9 @@ fn lines_of(diff: &TopicDiff) -> Vec<String> {
             lines.push(format!("~ {name}"));
             if new_partitions != old_partitions {
                 lines.push(format!("    partitions: {old_partitions} -> {new_partitions}"));
+            }
+            if diff.replicas != diff.old_replicas {
+                lines.push(format!("    replicas: {} -> {}", diff.old_replicas, diff.replicas));
             }
             lines.extend(changes.iter().map(|change| format!("    {}", change_text(change))));
         }

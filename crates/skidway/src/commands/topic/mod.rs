@@ -14,6 +14,7 @@ use clap::{ArgGroup, Subcommand};
 use serde_json::{Value, json};
 use skidway_client::admin::{NewTopic, TopicSummary};
 
+use super::moves::{self, Pace};
 use super::options::{Options, assignment};
 use super::output::{counted, size, table};
 use super::retention::words::{why_unbounded, worst_case_json};
@@ -122,6 +123,22 @@ Examples:
         #[arg(long, value_name = "N")]
         total: u32,
     },
+    /// Change how many replicas each of a topic's partitions has, while it is in use
+    #[command(after_help = "Going down deletes replicas, so the command asks first.
+
+Example:
+  skidway topic set-replicas orders -r 3")]
+    SetReplicas {
+        /// The topic
+        name: String,
+        /// Copies of each partition
+        #[arg(short, long, alias = "replication-factor")]
+        replicas: u32,
+        #[command(flatten)]
+        pace: Pace,
+        #[command(flatten)]
+        consent: Consent,
+    },
     /// Delete a partition's records before an offset
     #[command(after_help = "Example:\n  skidway topic trim orders -p 0 --before 1000")]
     Trim {
@@ -172,6 +189,9 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
         }
         Command::Delete { name, consent } => destroy::delete(&name, &consent, options).await,
         Command::AddPartitions { name, total } => add_partitions(&name, total, options).await,
+        Command::SetReplicas { name, replicas, pace, consent } => {
+            moves::set_replicas(&name, replicas, &consent, &pace, options).await
+        }
         Command::Trim { name, partition, before, consent } => {
             destroy::trim(&name, partition, before, &consent, options).await
         }
