@@ -40,7 +40,7 @@ fn r20_a_throttled_move_outlasts_its_command_its_target_and_its_controller() {
 
     assert_eq!(fixture.ask("partition cancel-move t")["cancelled_moves"], 1);
     fixture.ask("partition moves --wait");
-    assert_eq!(fixture.placement("t"), [[leader, follower].map(u64::from)]);
+    eventually("the old replicas", || fixture.placement("t"), |it| *it == [[leader, follower].map(u64::from)]);
     eventually("the copy's deletion", || count_logs(fixture.node(spare).data_dir()), |logs| *logs == 0);
 
     let command = fixture.spawn(&relocate);
@@ -127,7 +127,7 @@ fn plans_follow_racks_and_room_and_what_cannot_work_is_refused() {
     assert_eq!(column(&fixture.ask("broker list"), "leaving"), [true, false, false, false]);
     assert_eq!(fixture.ask("broker decommission 1 --cancel")["cancelled_moves"], 2);
     assert_eq!(fixture.ask("partition moves --throttle unlimited --wait")["leaving_brokers"], json!([]));
-    assert_eq!(json!(fixture.placement("t")), json!(targets));
+    eventually("the old replicas", || json!(fixture.placement("t")), |placement| *placement == json!(targets));
 
     let file = b"topics: [{name: t, replicas: 3, config: {min.insync.replicas: 3}}]";
     let applied = fixture.run_with_input("topic apply -f -", file).text();

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
+use skidway_client::Admin;
 use skidway_client::admin::moves::{MoveList, PartitionMove, RunningMove};
-use skidway_client::{Admin, ErrorCode};
 use tokio_util::sync::CancellationToken;
 
 use super::plan;
@@ -101,45 +101,39 @@ impl Goal {
         }
     }
 
-    /// A move also ends when somebody cancels it.
+    /// A move also ends when somebody cancels it. A dry run of the same request shows that, since it leaves out what
+    /// has arrived; and it returns once every running broker knows as much.
     async fn confirm(&self, admin: &Admin) -> Result<()> {
-        match self {
+        let again = match self {
             Self::Partitions(moves) if !moves.is_empty() => {
-                let astray = count_astray(admin, moves).await?;
-                ensure!(astray == 0, "{} of {} cancelled or sent elsewhere", astray, were(moves.len()));
+                admin.dry_run(true).move_partitions(still_wanted(admin, moves).await?).await
             }
             Self::Replicas(topic, replicas) => {
-                let partitions = admin.describe_topic(topic).await?.partitions;
-                let astray = partitions.iter().filter(|it| it.replicas.len() != *replicas as usize).count();
-                ensure!(astray == 0, "{} of {} cancelled or sent elsewhere", astray, were(partitions.len()));
+                admin.dry_run(true).set_replicas(topic, *replicas).await.map(|it| it.plan.unwrap_or_default())
             }
             Self::Broker(broker) => {
                 let is_listed = admin.describe_cluster().await?.brokers.iter().any(|it| it.id == *broker);
                 ensure!(!is_listed, "the decommissioning was cancelled: broker {broker} is still in the cluster");
+                return Ok(());
             }
-            Self::Partitions(_) | Self::Calm(_) => {}
-        }
+            Self::Partitions(_) | Self::Calm(_) => return Ok(()),
+        };
+        let again = again.context("the moves have ended, but not all of them can be shown to have arrived")?;
+        // Another preferred leader is somebody's later choice.
+        let lacks =
+            |it: &&PartitionMove| BTreeSet::from_iter(&it.from_replicas) != BTreeSet::from_iter(&it.to_replicas);
+        let astray = again.moves.iter().filter(lacks).count() as u64;
+        ensure!(astray == 0, "somebody has cancelled or redirected {}; see `skidway audit`", counted(astray, "move"));
         Ok(())
     }
 }
 
-fn were(moves: usize) -> String {
-    format!("{} {}", counted(moves as u64, "move"), if moves == 1 { "was" } else { "were" })
-}
-
-/// A dry run of the same moves leaves out those that have arrived. A topic that has been deleted needs none.
-async fn count_astray(admin: &Admin, moves: &[PartitionMove]) -> Result<usize> {
+/// The moves whose topics have not been deleted, from wherever their partitions are now.
+async fn still_wanted(admin: &Admin, moves: &[PartitionMove]) -> Result<Vec<PartitionMove>> {
     let topics: BTreeMap<_, _> = admin.list_topics().await?.into_iter().map(|it| (it.name, it.id)).collect();
     let exists =
         |it: &&PartitionMove| topics.get(&it.topic).is_some_and(|id| it.topic_id.is_empty() || it.topic_id == *id);
-    let again = moves.iter().filter(exists).map(|it| PartitionMove { from_replicas: Vec::new(), ..it.clone() });
-    match admin.dry_run(true).move_partitions(again).await {
-        Ok(plan) => Ok(plan.moves.len()),
-        Err(error) if error.is_retriable() || error.code == ErrorCode::Internal => {
-            Err(error).context("the moves have ended, but where the partitions are could not be checked")
-        }
-        Err(error) => Err(error).context("a move was cancelled or sent elsewhere, and cannot be made again"),
-    }
+    Ok(moves.iter().filter(exists).map(|it| PartitionMove { from_replicas: Vec::new(), ..it.clone() }).collect())
 }
 
 pub fn left_bytes(moves: &[RunningMove]) -> u64 {
