@@ -128,6 +128,7 @@ progress=plain wait_healthy --build
 expect "the nodes' user" "$(inspect broker-1 '{{.Config.User}}')" 10001:10001
 expect "the published addresses" "$(compose ps --quiet | xargs -n 1 docker port | sed 's/.*-> //; s/:.*//' | sort -u)" 127.0.0.1
 "$skidway" probe "127.0.0.1:$BROKER_2_HTTP_PORT"
+expect "the number of warnings about TLS" "$(compose logs broker-1 | grep -c 'NO TLS')" 2
 
 step "A round trip from the host, while the leader is killed"
 "$skidway" topic create first
@@ -187,6 +188,7 @@ compose up --wait --wait-timeout 300
 # The administrator exists a moment after the nodes are ready.
 eventually 120 env -u SKIDWAY_BROKERS "$skidway" cluster health --wait --timeout 2m
 expect "the owner and mode of the secrets" "$(stat -c '%u %a' "$SECRETS_DIR"/{ca.key,admin.password} | sort -u)" "$EUID 600"
+expect "the number of warnings about TLS" "$(compose logs broker-1 | grep -c 'NO TLS')" 0
 echo secured | "$skidway" produce both -p 0
 expect "what the administrator reads in a container" \
     "$(compose run --rm --no-deps -T secrets consume both -p 0 -e </dev/null | xargs)" "host container secured"

@@ -46,14 +46,16 @@ pub fn serve(listener: Listener, routes: Routes, arrivals: Option<Arc<Arrivals>>
 async fn answer(connection: Connection, routes: Routes, arrivals: Option<Arc<Arrivals>>, closing: CancellationToken) {
     let Connection { stream, peer, gate } = connection;
     let (calls, inlet) = (Calls::default(), Inlet::new(arrivals, peer.address.ip()));
-    let counted = calls.clone();
+    let (counted, is_client) = (calls.clone(), gate.kind == Kind::Client);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer.clone());
         counted.track(routes.clone().oneshot(request.map(|body| inlet.meter(body))))
     });
     let connection = http2::Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())
-        .max_concurrent_streams((gate.kind == Kind::Client).then_some(MAX_CLIENT_CALLS))
+        .max_concurrent_streams(is_client.then_some(MAX_CLIENT_CALLS))
+        // These add up over a connection's whole life, and reaching the limit ends it.
+        .max_local_error_reset_streams(is_client.then_some(CANCELLED_CALLS))
         .max_pending_accept_reset_streams(CANCELLED_CALLS)
         .max_frame_size(FRAME_BYTES)
         .initial_stream_window_size(STREAM_WINDOW_BYTES)

@@ -7,6 +7,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use skidway::local::http_get;
+use skidway_client::admin::NewTopic;
+use skidway_client::{Client, Tls};
 use tempfile::TempDir;
 
 use crate::harness::{Fixture, Process, eventually, fetch_request, lines, produce_request, skidway};
@@ -41,7 +43,9 @@ fn certificates_have_private_keys_and_are_replaced_only_when_asked() {
 
 #[test]
 fn records_travel_over_tls_and_certificates_are_renewed_without_a_restart() {
-    let mut fixture = Fixture::secured(1, 2, &["tls.listeners=client,cluster", "default.replication.factor=2"]);
+    let hasty = ["connections.max.idle.ms=1s", "connections.setup.timeout.ms=5s"];
+    let settings = [["tls.listeners=client,cluster", "default.replication.factor=2"], hasty].concat();
+    let mut fixture = Fixture::secured(1, 2, &settings);
     let text = lines(0..20_000);
     fixture.run("topic create orders").ok();
     fixture.run_with_input("produce orders", &text).ok();
@@ -82,6 +86,13 @@ fn records_travel_over_tls_and_certificates_are_renewed_without_a_restart() {
     assert_eq!(expiries().iter().map(days_left).collect::<Vec<_>>(), [3650, 2]);
     let by_new_name = || fixture.run(&format!("topic list -b {address} --tls-server-name renewed"));
     assert!(by_new_name().text().contains("orders"));
+
+    // A client whose connections were closed for being idle makes new ones, also for a call that it may not repeat.
+    let tls = Tls::new().ca_pem(fs::read(fixture.ca_file()).unwrap());
+    let admin = relay.wait(Client::builder([address.to_string()]).tls(tls).connect()).unwrap().admin();
+    let open = || samples("skidway_connections{listener=\"client\"}");
+    eventually("the idle connections to close", open, |open| open[0].ends_with(" 0"));
+    relay.wait(admin.create_topic(NewTopic::new("later"))).unwrap();
 
     // A follower that connects anew accepts the new certificate, and is accepted.
     fixture.stop(followers[0]);
