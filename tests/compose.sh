@@ -192,7 +192,7 @@ expect "the number of warnings about TLS" "$(compose logs broker-1 | grep -c 'NO
 echo secured | "$skidway" produce both -p 0
 expect "what the administrator reads in a container" \
     "$(compose run --rm --no-deps -T secrets consume both -p 0 -e </dev/null | xargs)" "host container secured"
-expect_refusal "this port needs TLS" env -u SKIDWAY_PROFILE "$skidway" topic list
-expect_refusal "a login is needed" env -u SKIDWAY_PROFILE "$skidway" topic list --tls-ca "$SECRETS_DIR/ca.crt"
+expect_refusal "this port needs TLS" env SKIDWAY_PROFILE=/dev/null "$skidway" topic list
+expect_refusal "a login is needed" env SKIDWAY_PROFILE=/dev/null "$skidway" topic list --tls-ca "$SECRETS_DIR/ca.crt"
 
 step "Passed"

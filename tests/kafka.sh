@@ -8,6 +8,7 @@
 #     groups      Static members, offsets shared with gRPC groups, and what is refused
 #     failover    Each client produces and consumes in a group, while each broker is killed in turn
 #     tools       Kafka's command-line tools
+#     security    TLS, each SASL mechanism, client certificates, a wrong password and a missing right
 #     answers     One script of protocol calls, against Apache Kafka and against Skidway
 #
 # Without a part it runs them all. It runs the binary in SKIDWAY_BIN, or else a fresh release build.

@@ -193,7 +193,10 @@ fn without_a_controller_partitions_serve_and_a_broker_still_stops() {
     fixture.kill(101);
     let text = upload.finish();
     fixture.assert_holds("file", &text);
-    fixture.run("topic create other --timeout 10s").fails("controller");
+    fixture
+        .spawn("topic create other --timeout 1h")
+        .wait_for("waiting for up to 1h (--timeout): no controller is active");
+    fixture.run("topic create other --timeout 3s").fails("controller");
     fixture.stop(1);
     fixture.heal();
     fixture.assert_holds("file", &text);

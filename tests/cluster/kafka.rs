@@ -2,6 +2,8 @@
 
 mod bad_requests;
 mod client;
+mod logins;
+mod permissions;
 mod versions;
 
 use kafka_protocol::ResponseError as Code;

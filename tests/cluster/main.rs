@@ -17,6 +17,7 @@ mod prediction;
 mod records;
 mod repair;
 mod retention;
+mod secured_commands;
 mod serve;
 mod tiering;
 mod tls;

@@ -15,21 +15,21 @@ use crate::harness::{Fixture, Outcome, Process, Rpc, Turn, eventually, skidway};
 use crate::kafka;
 
 /// A node that picks its own ports, and dies with the test.
-fn node_command(data_dir: &Path) -> Command {
+pub fn node_command(data_dir: &Path) -> Command {
     let mut command = skidway("serve --node-id 7 --exit-with-stdin --listen 127.0.0.1:0 --cluster-listen 127.0.0.1:0");
     command.env("SKIDWAY_HTTP_LISTEN", "127.0.0.1:0").env("SKIDWAY_KAFKA_LISTEN", "127.0.0.1:0");
     command.arg("--data-dir").arg(data_dir);
     command
 }
 
-struct LoneNode {
+pub struct LoneNode {
     process: Process,
-    client: SocketAddr,
+    pub client: SocketAddr,
     http: SocketAddr,
 }
 
 impl LoneNode {
-    fn start(command: &mut Command) -> Self {
+    pub fn start(command: &mut Command) -> Self {
         let mut process = Process::spawn(command);
         process.wait_for("serving");
         let log = process.stderr();
@@ -37,7 +37,7 @@ impl LoneNode {
         Self { client: address("client="), http: address("http="), process }
     }
 
-    fn run(&self, command: &str, input: &[u8]) -> Outcome {
+    pub fn run(&self, command: &str, input: &[u8]) -> Outcome {
         let process = Process::spawn(&mut skidway(&format!("{command} -b {}", self.client)));
         process.send(input);
         process.finish()

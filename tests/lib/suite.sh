@@ -91,6 +91,7 @@ need_skidway() {
     [[ -x $skidway ]] || fail "$skidway is not a program"
     # The caller's own settings must not reach the cluster under test.
     unset "${!SKIDWAY_@}"
+    export SKIDWAY_PROFILE=/dev/null
 }
 
 # Runs `skidway dev` on free ports with its data in $scratch/data, and points the client commands at it. It takes

@@ -8,7 +8,7 @@ use futures::future::OptionFuture;
 use skidway_proto::transport::check_address;
 
 use crate::offsets::SeenEpochs;
-use crate::retry::bounded;
+use crate::retry::{Herald, bounded};
 use crate::routing::{Pool, User};
 use crate::{Admin, ConsumerBuilder, Error, ErrorCode, GroupConsumerBuilder, ProducerBuilder, Result, Tls};
 
@@ -23,6 +23,7 @@ pub struct Client {
     pub(crate) pool: Arc<Pool>,
     pub(crate) epochs: Arc<SeenEpochs>,
     pub(crate) timeout: Duration,
+    pub(crate) herald: Herald,
 }
 
 impl Client {
@@ -48,6 +49,7 @@ impl Client {
             wait_for_cluster: false,
             user: User::default(),
             tls: None,
+            herald: Herald::default(),
         }
     }
 
@@ -107,6 +109,7 @@ pub struct ClientBuilder {
     wait_for_cluster: bool,
     user: User,
     tls: Option<Tls>,
+    herald: Herald,
 }
 
 impl ClientBuilder {
@@ -124,10 +127,32 @@ impl ClientBuilder {
         self
     }
 
-    /// Who is acting, for the audit log. It goes with every admin call, cut to 256 bytes, and is not verified. The
-    /// default is nobody.
+    /// Calls `listener` with the cause when connecting, or a call, has been held up for two seconds, and again when a
+    /// call's cause gets another code. It must not block. Records on their way are not covered.
+    pub fn on_wait(mut self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.herald = Herald(Arc::new(listener));
+        self
+    }
+
+    /// Logs in as `user`, on every call and stream. A client with a certificate needs no password.
+    ///
+    /// Without [TLS](Self::tls) the password is sent only to loopback addresses, unless
+    /// [that is allowed](Self::allow_plaintext_password).
+    pub fn login(mut self, user: impl AsRef<str>, password: impl AsRef<str>) -> Self {
+        self.user.set_login(user.as_ref(), password.as_ref());
+        self
+    }
+
+    /// Whether the password may go to other machines without TLS, where the network can read it. The default is false.
+    pub fn allow_plaintext_password(mut self, allowed: bool) -> Self {
+        self.user.allows_plaintext_password = allowed;
+        self
+    }
+
+    /// Who is acting, for the audit log, where the client does not log in. It is cut to 256 bytes, and is not
+    /// verified. The default is nobody.
     pub fn user(mut self, name: impl AsRef<str>) -> Self {
-        self.user = User::new(name.as_ref());
+        self.user.set_name(name.as_ref());
         self
     }
 
@@ -140,16 +165,19 @@ impl ClientBuilder {
     /// Connects to the first of the addresses at which a broker answers.
     ///
     /// Fails as soon as every address has, naming each with its cause. A broker that says it is starting is waited
-    /// for until the timeout.
+    /// for until the timeout. If one has refused the login and none has taken it, the error is
+    /// [`Unauthenticated`](ErrorCode::Unauthenticated).
     pub async fn connect(self) -> Result<Client> {
         if self.addresses.is_empty() {
             let message = "no broker address was given; write HOST:PORT, such as 127.0.0.1:7400";
             return Err(Error::new(ErrorCode::InvalidRequest, message));
         }
         self.addresses.iter().try_for_each(|address| check_address(address))?;
+        self.user.check()?;
         let tls = OptionFuture::from(self.tls.map(Tls::load)).await.transpose()?;
-        let pool = Pool::connect(self.addresses, tls, self.user, self.timeout, self.wait_for_cluster).await?;
-        Ok(Client { pool, epochs: Arc::default(), timeout: self.timeout })
+        let pool = Pool::new(self.addresses, tls, self.user);
+        self.herald.during(pool.connect(self.timeout, self.wait_for_cluster), || pool.unreachable()).await?;
+        Ok(Client { pool, epochs: Arc::default(), timeout: self.timeout, herald: self.herald })
     }
 }
 

@@ -1,6 +1,10 @@
 //! What every retry loop shares: how long to pause, what is worth another try, and how to give up.
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::time::timeout;
 
 use crate::{Error, ErrorCode};
 
@@ -30,6 +34,37 @@ impl Backoff {
 
     pub fn reset(&mut self) {
         self.next = self.first;
+    }
+}
+
+/// A handover or an election is over sooner, and is not worth a word.
+pub(crate) const NOTICEABLE_WAIT: Duration = Duration::from_secs(2);
+
+/// Tells the application what the client is waiting for.
+#[derive(Clone)]
+pub(crate) struct Herald(pub Arc<dyn Fn(&Error) + Send + Sync>);
+
+impl Herald {
+    /// Does some work, and tells its `cause` if it takes long.
+    pub async fn during<T>(&self, work: impl Future<Output = T>, cause: impl FnOnce() -> Error) -> T {
+        let mut work = std::pin::pin!(work);
+        if let Ok(done) = timeout(NOTICEABLE_WAIT, &mut work).await {
+            return done;
+        }
+        (self.0)(&cause());
+        work.await
+    }
+}
+
+impl Default for Herald {
+    fn default() -> Self {
+        Self(Arc::new(|_| {}))
+    }
+}
+
+impl fmt::Debug for Herald {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Herald").finish_non_exhaustive()
     }
 }
 

@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::apis::{self, Session};
+use crate::login;
 use crate::memory::{Charge, SMALL_BYTES};
 use crate::wire::{self, Checked, Reply};
 
@@ -43,6 +44,9 @@ pub enum Close {
     SlowRequest,
     SlowReader,
     InTheWay,
+    NoLogin(String),
+    LoginFailed(String),
+    LoginEnded(String),
     Malformed(String),
     Unsupported(String),
     /// Only closing can tell the client of this, and have it look elsewhere.
@@ -61,6 +65,9 @@ impl Close {
             Self::SlowRequest => ("slow_request", Some("its request did not arrive in time")),
             Self::SlowReader => ("slow_reader", Some("it did not read its reply in time")),
             Self::InTheWay => ("in_the_way", Some("its request stood still, and held memory that others wait for")),
+            Self::NoLogin(cause) => ("no_login", Some(cause)),
+            Self::LoginFailed(cause) => ("login_failed", Some(cause)),
+            Self::LoginEnded(cause) => ("login_ended", Some(cause)),
             Self::Malformed(cause) => ("malformed", Some(cause)),
             Self::Unsupported(cause) => ("unsupported", Some(cause)),
             Self::Internal(cause) => ("internal", Some(cause)),
@@ -97,13 +104,33 @@ async fn serve_halves(halves: (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     metrics.connections.inc();
     let (mut input, mut output) = (BufReader::new(halves.0), halves.1);
     let is_silent = timeout(limits.setup, input.fill_buf()).await.is_err();
-    let close = if is_silent { Close::Idle } else { converse(&mut input, &mut output, session, limits.idle).await };
+    let close = if is_silent { Close::Idle } else { attend(&mut input, &mut output, session, limits).await };
     metrics.report_close(session.peer.address, &close);
 
     // Closing a socket that has unread bytes resets it, and the client could then lose its last replies.
     timeout(LINGER, output.shutdown()).await.ok();
     timeout(LINGER, tokio::io::copy_buf(&mut input, &mut tokio::io::sink())).await.ok();
     metrics.connections.dec();
+}
+
+/// Serves a client for as long as its login holds.
+async fn attend(
+    input: &mut (impl AsyncRead + Unpin),
+    output: &mut (impl AsyncWrite + Unpin),
+    session: &Session,
+    limits: Limits,
+) -> Close {
+    let admission = session.shared.closing.run_until_cancelled(login::admit(input, output, session, limits.setup));
+    let start = match admission.await.unwrap_or(Err(Close::Stopping)) {
+        Ok(start) => start,
+        Err(close) => return close,
+    };
+    let mut input = start.as_slice().chain(input);
+    tokio::select! {
+        biased;
+        cause = session.operations().login_ended() => Close::LoginEnded(cause.message),
+        close = converse(&mut input, output, session, limits.idle) => close,
+    }
 }
 
 async fn converse(

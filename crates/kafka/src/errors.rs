@@ -47,6 +47,14 @@ impl Failure {
         };
         Self::new(code, error.message)
     }
+
+    /// Of a request about the cluster as a whole.
+    pub fn of_cluster(error: Error) -> Self {
+        match error.code {
+            ErrorCode::PermissionDenied => Self::new(Code::ClusterAuthorizationFailed, error.message),
+            _ => Self::of_change(error),
+        }
+    }
 }
 
 impl From<Code> for Failure {
@@ -77,6 +85,9 @@ fn plain(code: ErrorCode) -> Code {
         // Trying again would hide the loss, and "out of range" would have the consumer skip records in silence.
         ErrorCode::RemoteDamaged => Code::CorruptMessage,
         ErrorCode::Timeout => Code::RequestTimedOut,
+        ErrorCode::PermissionDenied => Code::TopicAuthorizationFailed,
+        // The connection is about to be closed, and the client learns the cause when it logs in again.
+        ErrorCode::Unauthenticated => Code::NetworkException,
         _ => Code::UnknownServerError,
     }
 }
@@ -92,6 +103,8 @@ pub fn of_group(error: &Error, in_use: Code) -> Code {
         ErrorCode::GroupInUse => in_use,
         ErrorCode::MemberFenced => Code::UnknownMemberId,
         ErrorCode::TooLarge => Code::InvalidCommitOffsetSize,
+        ErrorCode::PermissionDenied => Code::GroupAuthorizationFailed,
+        ErrorCode::Unauthenticated => Code::NotCoordinator,
         other => plain(other),
     }
 }
@@ -126,7 +139,9 @@ mod tests {
             let unknown = Failure::of_partition(error.with_unknown_outcome()).code;
             assert!(matches!(unknown, Code::RequestTimedOut | Code::NotEnoughReplicasAfterAppend), "{code:?}");
         }
-        for code in [InvalidRequest, InvalidBatch, InvalidTimestamp, TooLarge, LimitReached, ProducerFenced] {
+        for code in
+            [PermissionDenied, InvalidRequest, InvalidBatch, InvalidTimestamp, TooLarge, LimitReached, ProducerFenced]
+        {
             assert!(!Failure::of_partition(Error::new(code, "cause")).code.is_retriable(), "{code:?}");
         }
     }

@@ -3,6 +3,7 @@
 //! It translates requests onto the broker's [`Operations`], and keeps no rule of its own about records, topics or
 //! groups. Batches pass through untouched.
 //!
+//! - `login` settles whom a connection acts as, and the broker then checks that user's permissions;
 //! - `connection` reads requests and writes replies in order, within the bounds that `memory` keeps;
 //! - `wire` lists the APIs on offer, checks a request's shape before it is decoded, and frames replies;
 //! - `apis` answers each request, and `errors` picks the code that makes a Kafka client do the right thing next.
@@ -10,6 +11,7 @@
 mod apis;
 mod connection;
 mod errors;
+mod login;
 mod memory;
 mod metrics;
 mod wire;

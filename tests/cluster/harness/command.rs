@@ -10,13 +10,14 @@ use tempfile::NamedTempFile;
 
 use super::eventually;
 
-/// The binary with these words as arguments, and none of the caller's `SKIDWAY_` variables.
+/// The binary with these words as arguments, and neither the caller's `SKIDWAY_` variables nor the caller's profile.
 pub fn skidway(words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_skidway"));
     command.args(words.split_whitespace()).env_remove("RUST_LOG");
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SKIDWAY_")) {
         command.env_remove(name);
     }
+    command.env("SKIDWAY_PROFILE", "/dev/null");
     command
 }
 

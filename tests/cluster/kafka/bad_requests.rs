@@ -16,7 +16,7 @@ use crate::harness::{Fixture, eventually};
 const LARGEST_FRAME: u32 = 65 << 20;
 const DISPLACED: &str = "closed_connections_total{reason=\"in_the_way\"}";
 
-fn sample(fixture: &mut Fixture, metric: &str) -> u64 {
+pub fn sample(fixture: &mut Fixture, metric: &str) -> u64 {
     let (_, page) = http_get(fixture.node(1).http_address(), "/metrics").unwrap();
     let value =
         page.lines().find_map(|line| line.strip_prefix("skidway_kafka_")?.strip_prefix(metric)?.strip_prefix(' '));

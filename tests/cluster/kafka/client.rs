@@ -58,7 +58,7 @@ impl Client {
     }
 
     /// `None` if the broker has closed the connection.
-    fn read_frame(&mut self) -> Option<Bytes> {
+    pub fn read_frame(&mut self) -> Option<Bytes> {
         let mut size = [0; 4];
         if let Err(error) = self.socket.read_exact(&mut size) {
             assert!(matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset), "{error}");

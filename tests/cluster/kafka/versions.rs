@@ -4,6 +4,7 @@ use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::*;
 
 use super::client::*;
+use super::logins::{handshake, token};
 use crate::harness::Fixture;
 
 const UNKNOWN: i16 = 3;
@@ -11,7 +12,8 @@ const TOPIC: i8 = 2;
 
 #[test]
 fn every_version_on_offer_is_answered_and_no_mutation_of_it_harms_the_broker() {
-    let mut fixture = Fixture::with(1, 1, &["default.replication.factor=1", "offsets.topic.num.partitions=1"]);
+    let mut fixture =
+        Fixture::with(1, 1, &["default.replication.factor=1", "offsets.topic.num.partitions=1", "broker.rack=east"]);
     fixture.run("topic create orders -p 2").ok();
     fixture.run("topic create scratch").ok();
     let mut client = Client::new(&mut fixture, 1);
@@ -105,17 +107,19 @@ impl Tour {
         let client = &mut self.client;
         let port = i32::from(client.socket.peer_addr().unwrap().port());
         match key {
-            ApiKey::ApiVersions => assert_eq!(client.call(version, &ApiVersionsRequest::default()).api_keys.len(), 31),
+            ApiKey::ApiVersions => assert_eq!(client.call(version, &ApiVersionsRequest::default()).api_keys.len(), 32),
             ApiKey::Metadata => {
                 let response = client.call(version, &metadata(&["orders", "missing", "a/b", "orders"]));
                 let topics: Vec<_> = response.topics.iter().map(|it| (it.error_code, it.partitions.len())).collect();
                 assert_eq!(topics, [(0, 2), (UNKNOWN, 0), (Code::InvalidTopicException.code(), 0)]);
                 assert_eq!((response.brokers[0].port, response.topics[0].partitions[1].leader_id.0), (port, 1));
+                assert_eq!(response.brokers[0].rack.as_deref(), (version > 0).then_some("east"));
                 assert_eq!(client.call(version, &metadata(&[])).topics.is_empty(), version > 0);
             }
             ApiKey::DescribeCluster => {
                 let response = client.call(version, &DescribeClusterRequest::default());
                 assert_eq!((response.controller_id.0, response.brokers[0].port), (1, port));
+                assert_eq!(response.brokers[0].rack.as_deref(), Some("east"));
             }
             ApiKey::DescribeLogDirs => {
                 let response = client.call(version, &DescribeLogDirsRequest::default().with_topics(None));
@@ -137,8 +141,16 @@ impl Tour {
                 assert_eq!(response.error_code, Code::UnsupportedVersion.code());
             }
             ApiKey::SaslHandshake => {
-                let response = client.call(version, &SaslHandshakeRequest::default().with_mechanism(text("PLAIN")));
-                assert_eq!(response.error_code, Code::UnsupportedSaslMechanism.code());
+                let response = client.call(version, &handshake("PLAIN"));
+                assert_eq!(response.error_code, Code::IllegalSaslState.code());
+                let mut fresh = Client::at(client.socket.peer_addr().unwrap());
+                assert_eq!(fresh.call(version, &handshake("PLAIN")).mechanisms.len(), 3);
+            }
+            ApiKey::SaslAuthenticate => {
+                assert_eq!(client.call(version, &token("")).error_code, Code::IllegalSaslState.code());
+                let mut fresh = Client::at(client.socket.peer_addr().unwrap());
+                fresh.call(1, &handshake("SCRAM-SHA-256"));
+                assert!(fresh.call(version, &token("n,,n=ada,r=nonce")).auth_bytes.starts_with(b"r=nonce"));
             }
             ApiKey::FindCoordinator => {
                 for (kind, found) in [(0, (0, port)), (1, (Code::ClusterAuthorizationFailed.code(), -1))] {

@@ -1,11 +1,13 @@
 //! Single moves and what is refused. A throttle of a few bytes a second holds a move for as long as a test needs.
 
+use kafka_protocol::messages::{BrokerId, ListPartitionReassignmentsRequest};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use skidway_proto::v1;
 
 use super::{column, count_logs};
 use crate::harness::{Fixture, eventually, lines};
+use crate::kafka;
 
 /// Some megabytes, so that more than a first reply's worth has to be copied.
 const RECORDS: usize = 20_000;
@@ -36,6 +38,12 @@ fn r20_a_throttled_move_outlasts_its_command_its_target_and_its_controller() {
     command.finish().fails("interrupted");
     assert_eq!(column(&fixture.ask("cluster health")["warnings"], "kind"), ["moving"]);
     assert_eq!(fixture.ask("topic describe t")["partitions"][0]["moving_to"], json!([spare, follower]));
+    let everything = ListPartitionReassignmentsRequest::default().with_topics(None);
+    let mut tool = kafka::Client::new(&mut fixture, leader);
+    let listed = eventually("the move", || tool.call(0, &everything).topics, |topics| !topics.is_empty());
+    let listed = &listed[0].partitions[0];
+    assert_eq!(listed.adding_replicas, [BrokerId(spare.cast_signed())]);
+    assert_eq!((listed.replicas.len(), &listed.removing_replicas[..]), (3, &[BrokerId(leader.cast_signed())][..]));
     fixture.run(&format!("{relocate} --timeout 3s")).fails("the moves go on");
 
     assert_eq!(fixture.ask("partition cancel-move t")["cancelled_moves"], 1);

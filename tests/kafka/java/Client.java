@@ -30,12 +30,19 @@ public final class Client {
 
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final Duration POLL = Duration.ofMillis(200);
+    /** System properties that begin with this are further settings of the client. */
+    private static final String SETTING = "client.";
 
     private final Map<String, Object> config = new HashMap<>();
     private final String topic;
 
     private Client(String brokers, String topic) {
         config.put("bootstrap.servers", brokers);
+        for (String name : System.getProperties().stringPropertyNames()) {
+            if (name.startsWith(SETTING)) {
+                config.put(name.substring(SETTING.length()), System.getProperty(name));
+            }
+        }
         this.topic = topic;
     }
 

@@ -11,6 +11,7 @@ def discover(broker):
     broker.ask("from the future", "ApiVersions", 3, claimed_version=99, client_software_name="script")
     broker.ask("of the brokers", "DescribeCluster", 0)
     broker.ask("on a listener without logins", "SaslHandshake", 1, mechanism="PLAIN")
+    broker.ask("without a handshake", "SaslAuthenticate", 2, auth_bytes=b"")
     anything = {"resource_type_filter": ANY, "pattern_type_filter": ANY, "operation": ANY, "permission_type": ANY}
     broker.ask("without an authorizer", "DescribeAcls", 2, **anything)
     broker.ask("of no topic", "Metadata", 12, topics=[])

@@ -34,6 +34,7 @@ macro_rules! call {
 }
 
 // They come after the macro, which they use.
+pub mod access;
 pub mod groups;
 pub mod moves;
 mod requests;

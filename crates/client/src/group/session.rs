@@ -42,10 +42,12 @@ impl Session {
         let (incoming, arrivals) = unbounded_channel();
         let task = tokio::spawn(async move {
             sleep(pause).await;
-            let link = pool.prompt_link(avoid).await;
-            let _ = incoming.send(Arrival::Opened(link.broker));
-            let failure = relay(&link, outgoing, &incoming).await.err().map(|status| link.failure(&status));
-            let _ = incoming.send(Arrival::Ended(failure));
+            let stream = async {
+                let link = pool.prompt_link(avoid).await?;
+                let _ = incoming.send(Arrival::Opened(link.broker));
+                relay(&link, outgoing, &incoming).await.map_err(|status| link.failure(&status))
+            };
+            let _ = incoming.send(Arrival::Ended(stream.await.err()));
         });
         let session = Self { requests: Some(requests), arrivals, _task: AbortOnDropHandle::new(task) };
         session.send(Request::Join(join));

@@ -90,11 +90,14 @@ impl Streams {
         self.inbound.remove(&serial);
         let Some(stream) = self.outbound.remove(&serial) else { return Vec::new() };
         let cause = cause(&stream.link);
+        // A broker that turns a stream away has read none of it.
+        let is_denial = matches!(cause.code, ErrorCode::Unauthenticated | ErrorCode::PermissionDenied);
+        let was_turned_away = is_denial && !cause.outcome_unknown;
         let mut gate = stream.gate.lock();
         gate.shut = true;
         let answer = |(request, partition)| {
             let mut error = cause.clone();
-            error.outcome_unknown = request <= gate.last_passed;
+            error.outcome_unknown = request <= gate.last_passed && !was_turned_away;
             Answer { partition, request, result: Err(error) }
         };
         stream.unanswered.into_iter().map(answer).collect()

@@ -13,7 +13,7 @@ use tonic::{Response, Status};
 
 use super::pool::{PATIENCE, REDIAL_INTERVAL};
 use super::{Link, Pool};
-use crate::retry::{Backoff, gave_up};
+use crate::retry::{Backoff, NOTICEABLE_WAIT, gave_up};
 use crate::{Client, Error, ErrorCode, Result};
 
 /// What a call does to the cluster, which decides whether it may be sent again after an attempt of unknown outcome.
@@ -47,10 +47,14 @@ impl Client {
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(250));
         let mut last: Option<(u32, Error)> = None;
         let mut unknown = false;
+        let (began, mut announced) = (Instant::now(), None);
         let mut error = loop {
             let avoid = last.as_ref().map(|(broker, _)| *broker);
-            let Ok(link) = timeout_at(deadline, self.pool.prompt_link(avoid)).await else {
-                break gave_up(self.pool.unreachable(), self.timeout);
+            let choice = self.herald.during(self.pool.prompt_link(avoid), || self.pool.unreachable());
+            let link = match timeout_at(deadline, choice).await {
+                Ok(Ok(link)) => link,
+                Ok(Err(refusal)) => break refusal,
+                Err(_) => break gave_up(self.pool.unreachable(), self.timeout),
             };
             let started = Instant::now();
             let answer = tokio::select! {
@@ -76,6 +80,9 @@ impl Client {
             if Instant::now() + pause + started.elapsed() + REDIAL_INTERVAL >= deadline {
                 break gave_up(error, self.timeout);
             }
+            if began.elapsed() >= NOTICEABLE_WAIT && announced.replace(error.code) != Some(error.code) {
+                (self.herald.0)(&error);
+            }
             last = Some((link.broker, error));
             sleep(pause).await;
         };
@@ -86,8 +93,8 @@ impl Client {
 
 impl Pool {
     /// The first broker to answer a route query. One whose metadata is behind, or that is to be avoided, is taken only
-    /// if no other follows soon.
-    pub async fn prompt_link(self: &Arc<Self>, avoid: Option<u32>) -> Arc<Link> {
+    /// if no other follows soon. It fails only if the login is refused.
+    pub async fn prompt_link(self: &Arc<Self>, avoid: Option<u32>) -> Result<Arc<Link>> {
         let known_version = self.metadata_version();
         let mut changes = self.changes();
         let mut asked = Vec::new();
@@ -102,17 +109,23 @@ impl Pool {
             if let Some((link, since)) = &second_best
                 && (queries.is_empty() || since.elapsed() >= PATIENCE)
             {
-                return link.clone();
+                return Ok(link.clone());
             }
+            self.refusal().map_or(Ok(()), Err)?;
             tokio::select! {
                 Some((answer, link)) = queries.next() => {
-                    let Ok(answer) = answer else {
-                        failed.push(link.serial);
-                        continue;
+                    let answer = match answer {
+                        Ok(answer) => answer,
+                        // It took the login when the link opened, so it is not merely behind.
+                        Err(error) if error.code == ErrorCode::Unauthenticated => return Err(error),
+                        Err(_) => {
+                            failed.push(link.serial);
+                            continue;
+                        }
                     };
                     self.learn(&answer);
                     if answer.metadata_version >= known_version && avoid != Some(link.broker) {
-                        return link;
+                        return Ok(link);
                     }
                     second_best.get_or_insert((link, Instant::now()));
                 }

@@ -58,11 +58,17 @@ pub(super) struct DialFailure {
     pub cause: String,
     /// A broker is there, and may be ready later.
     pub starting: bool,
+    /// The login was turned down, or must not be sent there.
+    pub refusal: Option<Error>,
 }
 
 impl DialFailure {
     pub fn new(cause: impl ToString) -> Self {
-        Self { cause: cause.to_string(), starting: false }
+        Self { cause: cause.to_string(), starting: false, refusal: None }
+    }
+
+    fn refused(refusal: Error) -> Self {
+        Self { refusal: Some(refusal.clone()), ..Self::new(refusal) }
     }
 }
 
@@ -75,7 +81,7 @@ impl Link {
         changes: watch::Sender<()>,
     ) -> std::result::Result<(Self, GetRoutesResponse), DialFailure> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
-        let (channel, greeting) = timeout(DIAL_TIMEOUT, greet(address, tls))
+        let (channel, greeting) = timeout(DIAL_TIMEOUT, greet(address, tls, &user))
             .await
             .map_err(|_| DialFailure::new(format!("no answer within {DIAL_TIMEOUT:?}")))??;
         let link = Self {
@@ -96,12 +102,14 @@ impl Link {
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    pub fn groups(&self) -> GroupServiceClient<Channel> {
-        GroupServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    pub fn groups(&self) -> GroupServiceClient<InterceptedService<Channel, User>> {
+        GroupServiceClient::with_interceptor(self.channel.clone(), self.user.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    pub fn records(&self) -> RecordServiceClient<Channel> {
-        RecordServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    pub fn records(&self) -> RecordServiceClient<InterceptedService<Channel, User>> {
+        RecordServiceClient::with_interceptor(self.channel.clone(), self.user.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     /// A closed link takes no new calls. Those under way may still finish, as they do when a broker stops cleanly.
@@ -169,6 +177,7 @@ impl Link {
 async fn greet(
     address: &str,
     tls: Option<&LoadedTls>,
+    user: &User,
 ) -> std::result::Result<(Channel, GetRoutesResponse), DialFailure> {
     let mut endpoint = endpoint(address).map_err(DialFailure::new)?;
     let socket = TcpStream::connect(address).await.map_err(DialFailure::new)?;
@@ -178,20 +187,30 @@ async fn greet(
             endpoint = endpoint.origin(format!("https://{address}").parse().map_err(DialFailure::new)?);
             tls.secure(socket, address).await.map_err(DialFailure::new)?
         }
-        None => Stream::Plain(socket),
+        None if user.may_send_in_plaintext(socket.peer_addr().map_err(DialFailure::new)?.ip()) => Stream::Plain(socket),
+        None => {
+            let message = format!(
+                "the password was not sent to {address}, since the network could read it; use TLS, or allow a plaintext \
+                 password"
+            );
+            return Err(DialFailure::refused(Error::new(ErrorCode::InvalidRequest, message)));
+        }
     };
     let stranger = |cause: &dyn std::fmt::Display| {
         DialFailure::new(format!("it is no broker's client port, or the broker is still opening its logs ({cause})"))
     };
     let channel = endpoint.connect_with_connector(OneSocket(Some(socket))).await;
     let channel = channel.map_err(|error| stranger(&causes(&error).last().unwrap_or(&error)))?;
-    match AdminServiceClient::new(channel.clone()).get_routes(GetRoutesRequest::default()).await {
+    match AdminServiceClient::with_interceptor(channel.clone(), user.clone())
+        .get_routes(GetRoutesRequest::default())
+        .await
+    {
         Ok(greeting) => Ok((channel, greeting.into_inner())),
         Err(status) if status.details().is_empty() => Err(stranger(&from_status(&status))),
-        Err(status) => {
-            let error = from_status(&status);
-            Err(DialFailure { starting: error.is_retriable(), cause: error.message })
-        }
+        Err(status) => Err(match from_status(&status) {
+            error if error.code == ErrorCode::Unauthenticated => DialFailure::refused(error),
+            error => DialFailure { starting: error.is_retriable(), ..DialFailure::new(error) },
+        }),
     }
 }
 

@@ -23,6 +23,7 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(250);
 /// The shortest time between two dials of one address, and so how often a waiting caller looks again.
 pub(super) const REDIAL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_REDIAL_INTERVAL: Duration = Duration::from_secs(1);
+const REFUSED_INTERVAL: Duration = Duration::from_secs(3);
 /// How many brokers are asked a question at once.
 const FAN_OUT: usize = 3;
 
@@ -76,6 +77,11 @@ impl Slot {
         self.link.as_ref().filter(|link| !link.is_closed())
     }
 
+    /// Whether it is being dialled, with no failure before.
+    fn is_first_dial(&self) -> bool {
+        self.failure.is_none() && self.dialing_since.is_some()
+    }
+
     fn is_worth_waiting_for(&self) -> bool {
         self.failure.is_none() && self.dialing_since.is_some_and(|since| since.elapsed() < PATIENCE)
     }
@@ -94,6 +100,16 @@ impl State {
         links
     }
 
+    /// A refusal of the login, unless some broker has taken it or is about to answer: one broker may have yet to hear
+    /// of the user. Only the `given` addresses count, since an advertised one may lead anywhere.
+    fn refusal(&self, given: &[String]) -> Option<Error> {
+        if self.slots.values().any(|slot| slot.open_link().is_some() || slot.is_first_dial()) {
+            return None;
+        }
+        let slots = given.iter().filter_map(|address| self.slots.get(address));
+        slots.filter(|slot| slot.dialing_since.is_none()).find_map(|slot| slot.failure.as_ref()?.refusal.clone())
+    }
+
     fn learn(&mut self, answer: &GetRoutesResponse) {
         if answer.metadata_version >= self.metadata_version {
             self.metadata_version = answer.metadata_version;
@@ -103,24 +119,21 @@ impl State {
 }
 
 impl Pool {
-    /// Returns once a broker answers at one of the `given` addresses.
-    pub async fn connect(
-        given: Vec<String>,
-        tls: Option<LoadedTls>,
-        user: User,
-        limit: Duration,
-        wait_for_cluster: bool,
-    ) -> Result<Arc<Self>> {
-        let pool = Arc::new(Self { given, tls, user, state: Mutex::default(), changes: watch::Sender::new(()) });
+    pub fn new(given: Vec<String>, tls: Option<LoadedTls>, user: User) -> Arc<Self> {
+        Arc::new(Self { given, tls, user, state: Mutex::default(), changes: watch::Sender::new(()) })
+    }
+
+    /// Returns once a broker answers at one of the given addresses.
+    pub async fn connect(self: &Arc<Self>, limit: Duration, wait_for_cluster: bool) -> Result<()> {
         let attempts = async {
-            let mut changes = pool.changes();
-            while pool.keep_connecting(wait_for_cluster) {
+            let mut changes = self.changes();
+            while self.keep_connecting(wait_for_cluster) {
                 let _ = timeout(REDIAL_INTERVAL, changes.changed()).await;
             }
         };
         let _ = timeout(limit, attempts).await;
-        let connected = pool.state.lock().open_links().next().is_some();
-        if connected { Ok(pool) } else { Err(pool.unreachable()) }
+        let connected = self.state.lock().open_links().next().is_some();
+        if connected { Ok(()) } else { Err(self.unreachable()) }
     }
 
     fn keep_connecting(self: &Arc<Self>, wait_for_cluster: bool) -> bool {
@@ -134,7 +147,8 @@ impl Pool {
                 return true;
             }
         }
-        wait_for_cluster || state.slots.values().any(|slot| slot.failure.as_ref().is_none_or(|failed| failed.starting))
+        let is_pending = |slot: &Slot| slot.failure.as_ref().is_none_or(|failed| failed.starting);
+        state.refusal(&self.given).is_none() && (wait_for_cluster || state.slots.values().any(is_pending))
     }
 
     /// A pool that knows what this one does, and makes connections of its own.
@@ -226,9 +240,17 @@ impl Pool {
         links
     }
 
+    /// Why no broker takes the login, if that is so.
+    pub(super) fn refusal(&self) -> Option<Error> {
+        self.state.lock().refusal(&self.given)
+    }
+
     /// The error for having no broker to talk to.
     pub fn unreachable(&self) -> Error {
         let state = self.state.lock();
+        if let Some(refusal) = state.refusal(&self.given) {
+            return refusal;
+        }
         let causes = state.slots.iter().map(|(address, slot)| match (&slot.failure, &slot.link) {
             (Some(failure), _) => format!("{address}: {}", failure.cause),
             (None, Some(link)) if link.is_closed() => format!("{address}: the connection was closed"),
@@ -272,7 +294,9 @@ impl Pool {
                 Err(failure) => tracing::debug!(address, cause = failure.cause, "could not connect"),
             }
             slot.dialing_since = None;
-            slot.next_dial = Instant::now() + slot.backoff.pause();
+            // Failed logins count against this host at the broker.
+            let is_refused = dialed.as_ref().is_err_and(|failure| failure.refusal.is_some());
+            slot.next_dial = Instant::now() + if is_refused { REFUSED_INTERVAL } else { slot.backoff.pause() };
             slot.failure = dialed.as_ref().err().cloned();
             slot.link = dialed.ok();
         }

@@ -1,7 +1,7 @@
 //! One topic's leaders, kept fresh.
 //!
 //! A task asks a few brokers at a time, at an interval and whenever it is nudged, and publishes each answer that is
-//! newer than the last. It is tied to the topic's id: once that is gone, it publishes an error and ends.
+//! newer than the last. It is tied to the topic's id: once that is gone, or the login is, it publishes an error and ends.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -146,6 +146,10 @@ async fn refresh(
                     let (pool, name) = (&pool, &name);
                     queries.push(async move { (link.serial, ask(pool, &link, name).await) });
                 }
+                if let Some(refusal) = pool.refusal() {
+                    let _ = publisher.send(Err(refusal));
+                    return;
+                }
                 last_round = Instant::now();
                 next_round = last_round + interval;
             }
@@ -161,6 +165,10 @@ async fn refresh(
                         let fate = if successor.is_some() { "deleted and created again" } else { "deleted" };
                         let gone = Error::new(ErrorCode::UnknownTopic, format!("the topic {name} has been {fate}"));
                         let _ = publisher.send(Err(gone));
+                        return;
+                    }
+                    Err(refusal) if refusal.code == ErrorCode::Unauthenticated => {
+                        let _ = publisher.send(Err(refusal));
                         return;
                     }
                     Err(error) => tracing::debug!(topic = name, %error, "could not refresh the routes"),

@@ -8,15 +8,22 @@ use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::describe_log_dirs_response::{
     DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
 };
+use kafka_protocol::messages::list_partition_reassignments_response::{
+    OngoingPartitionReassignment, OngoingTopicReassignment,
+};
 use kafka_protocol::messages::{
     ApiVersionsRequest, ApiVersionsResponse, DescribeAclsRequest, DescribeAclsResponse, DescribeClusterRequest,
     DescribeClusterResponse, DescribeLogDirsRequest, DescribeLogDirsResponse, ListPartitionReassignmentsRequest,
-    ListPartitionReassignmentsResponse, SaslHandshakeRequest, SaslHandshakeResponse,
+    ListPartitionReassignmentsResponse, TopicName,
 };
+use skidway_broker::operations::{Action, Resource};
+use skidway_model::metadata::{Metadata, PartitionState};
+use skidway_model::{NodeId, TopicId};
 
-use super::metadata::{Endpoints, broker_id};
+use super::metadata::{Endpoints, broker_id, rack};
 use super::{Call, text};
 use crate::connection::Close;
+use crate::errors::Failure;
 use crate::wire::APIS;
 
 const BROKER_ENDPOINTS: i8 = 1;
@@ -41,7 +48,8 @@ pub(super) fn describe(call: &Call<'_>, request: &DescribeClusterRequest) -> Res
     let metadata = call.metadata()?;
     let endpoints = Endpoints::of(call, &metadata);
     let brokers = endpoints.0.iter().map(|(id, (host, port))| {
-        DescribeClusterBroker::default().with_broker_id(broker_id(*id)).with_host(host.clone()).with_port(*port)
+        let broker = DescribeClusterBroker::default().with_broker_id(broker_id(*id)).with_rack(rack(&metadata, *id));
+        broker.with_host(host.clone()).with_port(*port)
     });
     Ok(response
         .with_cluster_id(metadata.cluster.map(|id| text(id.to_string())).unwrap_or_default())
@@ -53,12 +61,16 @@ pub(super) async fn log_directories(
     call: &Call<'_>,
     request: DescribeLogDirsRequest,
 ) -> Result<DescribeLogDirsResponse, Close> {
-    let mut directory = call.operations.log_directory().await.map_err(|_| Close::Unavailable)?;
+    let mut directory = match call.operations.log_directory().await {
+        Ok(directory) => directory,
+        // Before version 3 the code is left out, and clients take an empty reply for a denial.
+        Err(error) => {
+            return Ok(DescribeLogDirsResponse::default().with_error_code(call.code(Failure::of_cluster(error).code)));
+        }
+    };
     let metadata = call.metadata()?;
-    let asked: Option<HashSet<_>> = request.topics.as_ref().map(|topics| {
-        let known = topics.iter().filter_map(|it| Some((*metadata.topic_ids.get(it.topic.as_str())?, &it.partitions)));
-        known.flat_map(|(topic, indexes)| indexes.iter().map(move |index| (topic, *index))).collect()
-    });
+    let asked =
+        request.topics.as_ref().map(|all| partition_set(&metadata, all.iter().map(|it| (&it.topic, &it.partitions))));
     directory.logs.sort_unstable();
     let mut topics: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for (id, size) in directory.logs {
@@ -80,18 +92,57 @@ pub(super) async fn log_directories(
     Ok(DescribeLogDirsResponse::default().with_results(vec![result]))
 }
 
-/// A partition keeps the replicas that it was created with. `kafka-topics --describe` asks all the same.
-pub(super) fn reassignments(_: &ListPartitionReassignmentsRequest) -> ListPartitionReassignmentsResponse {
-    ListPartitionReassignmentsResponse::default().with_error_message(None)
+/// The moves that are ordered and not finished. `kafka-topics --describe` asks for them too.
+pub(super) fn reassignments(
+    call: &Call<'_>,
+    request: &ListPartitionReassignmentsRequest,
+) -> Result<ListPartitionReassignmentsResponse, Close> {
+    let metadata = call.metadata()?;
+    let allowed = call.operations.may(Action::Describe, Resource::Cluster).map_err(Failure::of_cluster);
+    let (code, message) = call.verdict(&allowed);
+    let mut response = ListPartitionReassignmentsResponse::default().with_error_code(code).with_error_message(message);
+    let asked = request
+        .topics
+        .as_ref()
+        .map(|topics| partition_set(&metadata, topics.iter().map(|topic| (&topic.name, &topic.partition_indexes))));
+    for topic in metadata.topics.values().filter(|_| allowed.is_ok()) {
+        let moving = (0..).zip(&topic.partitions).filter(|(index, state)| {
+            state.moving.is_some() && asked.as_ref().is_none_or(|asked| asked.contains(&(topic.id, *index)))
+        });
+        let partitions: Vec<_> = moving.map(|(index, state)| reassignment(index, state)).collect();
+        if !partitions.is_empty() {
+            let listed = OngoingTopicReassignment::default().with_name(text(&topic.name).into());
+            response.topics.push(listed.with_partitions(partitions));
+        }
+    }
+    Ok(response)
 }
 
-/// With no mechanism listed, a client says that the broker has none, and does not try again.
-pub(super) fn refuse_login(call: &Call<'_>, _: &SaslHandshakeRequest) -> SaslHandshakeResponse {
-    SaslHandshakeResponse::default().with_error_code(call.code(Code::UnsupportedSaslMechanism))
+/// Kafka counts every new replica in from the start, where a move here may still be waiting to add it.
+fn reassignment(index: i32, state: &PartitionState) -> OngoingPartitionReassignment {
+    let target = state.destination();
+    let is_new = |node: &&NodeId| {
+        !state.replicas.contains(node) || state.moving.as_ref().is_some_and(|moving| moving.adding.contains(node))
+    };
+    let removing = state.replicas.iter().filter(|node| !target.contains(node));
+    OngoingPartitionReassignment::default()
+        .with_partition_index(index)
+        .with_replicas(target.iter().chain(removing.clone()).copied().map(broker_id).collect())
+        .with_adding_replicas(target.iter().filter(is_new).copied().map(broker_id).collect())
+        .with_removing_replicas(removing.copied().map(broker_id).collect())
+}
+
+/// The partitions that a request names, of the topics that exist.
+fn partition_set<'a>(
+    metadata: &Metadata,
+    topics: impl Iterator<Item = (&'a TopicName, &'a Vec<i32>)>,
+) -> HashSet<(TopicId, i32)> {
+    let known = topics.filter_map(|(name, indexes)| Some((*metadata.topic_ids.get(name.as_str())?, indexes)));
+    known.flat_map(|(topic, indexes)| indexes.iter().map(move |index| (topic, *index))).collect()
 }
 
 /// Kafka's answer when it has no authorizer, which consoles know.
 pub(super) fn refuse_acls(call: &Call<'_>, _: &DescribeAclsRequest) -> DescribeAclsResponse {
-    let message = text("Skidway has no access control lists");
+    let message = text("Skidway's permissions are not offered as Kafka's ACLs; use `skidway acl`");
     DescribeAclsResponse::default().with_error_code(call.code(Code::SecurityDisabled)).with_error_message(Some(message))
 }

@@ -9,6 +9,7 @@ use kafka_protocol::messages::metadata_response::{
 };
 use kafka_protocol::messages::{BrokerId, MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::StrBytes;
+use skidway_broker::operations::{Action, Resource};
 use skidway_model::metadata::{Metadata, PartitionState, Topic};
 use skidway_model::{NodeId, OFFSETS_TOPIC, TopicId, check_topic_name};
 use uuid::Uuid;
@@ -44,6 +45,10 @@ pub(super) fn broker_id(node: NodeId) -> BrokerId {
     BrokerId(node.0.cast_signed())
 }
 
+pub(super) fn rack(metadata: &Metadata, node: NodeId) -> Option<StrBytes> {
+    metadata.brokers.get(&node)?.rack.as_ref().map(text)
+}
+
 pub(super) async fn describe(call: &Call<'_>, request: MetadataRequest) -> Result<MetadataResponse, Close> {
     let mut asked = request.topics.filter(|topics| call.version() > 0 || !topics.is_empty());
     let mut not_created = HashMap::new();
@@ -62,15 +67,23 @@ pub(super) async fn describe(call: &Call<'_>, request: MetadataRequest) -> Resul
     let metadata = call.metadata()?;
     let endpoints = Endpoints::of(call, &metadata);
     let known = |topic: &Topic| describe_topic(call, &metadata, &endpoints, topic);
+    let check = |name: &str| {
+        call.operations.may(Action::Describe, Resource::Topic(name)).map_err(|error| Failure::of_partition(error).code)
+    };
     let one = |asked: MetadataRequestTopic| {
         let found = match &asked.name {
             Some(name) if check_topic_name(name).is_err() => Err(Code::InvalidTopicException),
-            Some(name) => metadata
-                .topic_named(name)
-                .map_err(|_| not_created.get(name.as_str()).copied().unwrap_or(Code::UnknownTopicOrPartition)),
+            Some(name) => check(name).and_then(|()| {
+                let absent = |_| not_created.get(name.as_str()).copied().unwrap_or(Code::UnknownTopicOrPartition);
+                metadata.topic_named(name).map_err(absent)
+            }),
             None => {
                 let id = TopicId::from_u128(asked.topic_id.as_u128());
-                metadata.topics.get(&id).ok_or(Code::UnknownTopicId)
+                metadata
+                    .topics
+                    .get(&id)
+                    .ok_or(Code::UnknownTopicId)
+                    .and_then(|topic| check(&topic.name).map(|()| topic))
             }
         };
         found.map(|topic| known(topic)).unwrap_or_else(|code| {
@@ -83,10 +96,14 @@ pub(super) async fn describe(call: &Call<'_>, request: MetadataRequest) -> Resul
     };
     let topics = match asked {
         Some(asked) => asked.into_iter().map(one).collect(),
-        None => metadata.topic_ids.values().filter_map(|id| metadata.topics.get(id)).map(|it| known(it)).collect(),
+        None => {
+            let all = metadata.topic_ids.values().filter_map(|id| metadata.topics.get(id));
+            all.filter(|topic| call.operations.sees(Resource::Topic(&topic.name))).map(|topic| known(topic)).collect()
+        }
     };
     let brokers = endpoints.0.iter().map(|(id, (host, port))| {
-        MetadataResponseBroker::default().with_node_id(broker_id(*id)).with_host(host.clone()).with_port(*port)
+        let broker = MetadataResponseBroker::default().with_node_id(broker_id(*id)).with_rack(rack(&metadata, *id));
+        broker.with_host(host.clone()).with_port(*port)
     });
     Ok(MetadataResponse::default()
         .with_brokers(brokers.collect())
@@ -109,7 +126,9 @@ async fn create_missing(call: &Call<'_>, asked: &[MetadataRequestTopic]) -> Resu
             continue;
         }
         let mut code = Code::LeaderNotAvailable;
-        if attempts_left > 0 {
+        if let Err(error) = call.operations.may(Action::Admin, Resource::Topic(name)) {
+            code = Failure::of_change(error).code;
+        } else if attempts_left > 0 {
             attempts_left -= 1;
             match call.admin().create_on_first_use(name).await {
                 Ok(()) => continue,

@@ -7,10 +7,11 @@ mod groups;
 mod metadata;
 mod offsets;
 mod produce;
+pub mod sasl;
 mod topics;
 
 use std::cmp::Ordering;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -18,7 +19,7 @@ use futures::future::BoxFuture;
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::{Encodable, StrBytes};
-use skidway_broker::operations::{Admin, Operations};
+use skidway_broker::operations::{Action, Admin, Login, Operations, Resource};
 use skidway_listener::Peer;
 use skidway_model::metadata::Metadata;
 use skidway_model::{LeaderEpoch, PartitionId};
@@ -35,11 +36,38 @@ pub struct Session {
     /// The name of the listener that the client came through.
     listener: String,
     loads: fetch::Loads,
+    /// The broker as this connection's user may use it, once that is settled.
+    operations: OnceLock<Operations>,
 }
 
 impl Session {
     pub(crate) fn new(shared: Arc<Shared>, listener: String, peer: Peer) -> Self {
-        Self { shared, peer, listener, loads: fetch::Loads::default() }
+        Self { shared, peer, listener, loads: fetch::Loads::default(), operations: OnceLock::new() }
+    }
+
+    pub fn operations(&self) -> &Operations {
+        self.operations.get().unwrap_or(&self.shared.operations)
+    }
+
+    fn settle(&self, login: Login) {
+        self.operations.get_or_init(|| self.shared.operations.acting_as(login));
+    }
+
+    /// Makes the client the user that its certificate names, or nobody, and fails if that is not enough.
+    pub fn settle_without_sasl(&self) -> Result<(), Close> {
+        let nobody = &self.shared.operations;
+        let cause = match self.peer.user.as_deref().map(|name| nobody.log_in_with_certificate(name)) {
+            Some(Ok(login)) => {
+                self.settle(login);
+                return Ok(());
+            }
+            Some(Err(error)) => error.message,
+            None => {
+                let protocol = if self.peer.is_encrypted { "SASL_SSL" } else { "SASL_PLAINTEXT" };
+                format!("it has not logged in; set security.protocol={protocol}, a sasl.mechanism and credentials")
+            }
+        };
+        if nobody.logins_required() { Err(Close::NoLogin(cause)) } else { Ok(()) }
     }
 }
 
@@ -52,7 +80,7 @@ struct Call<'a> {
 
 /// Does what must be done in the order of arrival. The rest, and the reply, are left to the future.
 pub async fn start(session: &Session, request: Request) -> BoxFuture<'_, Result<Option<Reply>, Close>> {
-    let call = Call { session, operations: &session.shared.operations, header: request.header };
+    let call = Call::new(session, request.header);
     match request.body {
         Body::Produce(request) => {
             let submitted = produce::submit(&call, request).await;
@@ -78,9 +106,10 @@ async fn answer(call: &Call<'_>, body: Body) -> Result<Reply, Close> {
         Body::DescribeCluster(request) => call.reply(&cluster::describe(call, &request)?),
         Body::DescribeLogDirs(request) => call.reply(&cluster::log_directories(call, request).await?),
         Body::ApiVersions(request) => call.reply(&cluster::api_versions(call, &request)),
-        Body::SaslHandshake(request) => call.reply(&cluster::refuse_login(call, &request)),
+        Body::SaslHandshake(_) => call.reply(&sasl::refuse_handshake(call)),
+        Body::SaslAuthenticate(_) => call.reply(&sasl::refuse_token(call)),
         Body::DescribeAcls(request) => call.reply(&cluster::refuse_acls(call, &request)),
-        Body::ListPartitionReassignments(request) => call.reply(&cluster::reassignments(&request)),
+        Body::ListPartitionReassignments(request) => call.reply(&cluster::reassignments(call, &request)?),
         Body::CreateTopics(request) => call.reply(&topics::create(call, request).await),
         Body::DeleteTopics(request) => call.reply(&topics::delete(call, request).await),
         Body::CreatePartitions(request) => call.reply(&topics::add_partitions(call, request).await),
@@ -103,7 +132,11 @@ async fn answer(call: &Call<'_>, body: Body) -> Result<Reply, Close> {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    fn new(session: &'a Session, header: Header) -> Self {
+        Self { session, operations: session.operations(), header }
+    }
+
     fn version(&self) -> i16 {
         self.header.version
     }
@@ -144,6 +177,8 @@ impl Call<'_> {
 
     /// The partition that a request names, if the client's idea of its leader epoch is this broker's. -1 is no idea.
     fn partition(&self, topic: &str, index: i32, believed_epoch: i32) -> Outcome<(PartitionId, LeaderEpoch)> {
+        // First, so that a denial does not tell whether the topic exists.
+        self.operations.may(Action::Describe, Resource::Topic(topic)).map_err(Failure::of_partition)?;
         let metadata = self.operations.metadata().map_err(Failure::of_partition)?;
         // Not `topic_named`, whose error reads the whole name: this runs for each partition of a request.
         let topic = metadata.topic_ids.get(topic).and_then(|id| metadata.topics.get(id));

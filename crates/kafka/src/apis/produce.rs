@@ -113,7 +113,10 @@ pub(super) fn init_producer(call: &Call<'_>, request: &InitProducerIdRequest) ->
     let id = match &request.transactional_id {
         Some(id) if id.is_empty() => Err(Code::InvalidRequest),
         Some(_) => Err(Code::TransactionalIdAuthorizationFailed),
-        None => call.operations.issue_producer_id().map_err(|_| Code::CoordinatorLoadInProgress),
+        None => call.operations.issue_producer_id().map_err(|error| match error.code {
+            ErrorCode::PermissionDenied => Code::ClusterAuthorizationFailed,
+            _ => Code::CoordinatorLoadInProgress,
+        }),
     };
     let response = InitProducerIdResponse::default();
     match id {

@@ -15,6 +15,7 @@ use kafka_protocol::messages::{
     CreatePartitionsRequest, CreatePartitionsResponse, CreateTopicsRequest, CreateTopicsResponse, DeleteRecordsRequest,
     DeleteRecordsResponse, DeleteTopicsRequest, DeleteTopicsResponse, TopicName,
 };
+use skidway_broker::operations::{Action, Resource};
 use skidway_model::settings::{MAX_PARTITIONS, check_topic_settings};
 use skidway_model::{Error, ErrorCode, check_topic_name};
 use skidway_proto::v1;
@@ -142,6 +143,7 @@ pub(super) async fn add_partitions(call: &Call<'_>, mut request: CreatePartition
 }
 
 async fn grow(call: &Call<'_>, topic: &CreatePartitionsTopic, dry_run: bool) -> Outcome<()> {
+    call.operations.may(Action::Admin, Resource::Topic(&topic.name)).map_err(Failure::of_change)?;
     let metadata = call.operations.metadata().map_err(Failure::of_change)?;
     let known = metadata.topic_named(&topic.name);
     let present = known.map_err(|error| Failure::new(Code::UnknownTopicOrPartition, error.message))?.partitions.len();

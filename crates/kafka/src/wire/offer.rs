@@ -99,6 +99,7 @@ offer! {
     DescribeConfigs(DescribeConfigsRequest), 1..=4, SOME, [Rows(&[I8, Text, List(&Text)]), I8, Since(3, &I8)];
     AlterConfigs(AlterConfigsRequest), 0..=2, SOME, [Rows(&[I8, Text, Rows(&[Text, Text])]), I8];
     DescribeLogDirs(DescribeLogDirsRequest), 1..=4, MANY, [PARTITIONS];
+    SaslAuthenticate(SaslAuthenticateRequest), 0..=2, SOME, [Blob];
     CreatePartitions(CreatePartitionsRequest), 0..=3, SOME, [Rows(&[Text, I32, Rows(&[List(&I32)])]), I32, I8];
     DeleteGroups(DeleteGroupsRequest), 0..=2, SOME, [List(&Text)];
     IncrementalAlterConfigs(IncrementalAlterConfigsRequest), 0..=1, SOME, [

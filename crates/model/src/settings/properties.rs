@@ -68,5 +68,6 @@ fn split(line: &str) -> Result<(&str, &str)> {
     let at_sign = line.split_once(['=', ':']).map(|(name, value)| (name.trim(), value.trim()));
     let at_space = line.split_once(char::is_whitespace).map(|(name, value)| (name, value.trim()));
     let pair = at_sign.or(at_space.filter(|(_, value)| is_word(value))).filter(|(name, _)| is_word(name));
-    pair.ok_or_else(|| invalid(format!("{} is not a setting; write NAME = VALUE, or start with #", quoted(line))))
+    // The line is not quoted, since it may hold a password.
+    pair.ok_or_else(|| invalid("this is not a setting; write NAME = VALUE, or start with #"))
 }

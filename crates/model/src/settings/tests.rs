@@ -166,7 +166,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_bad_line_is_named_by_its_number() {
     for (text, cause) in [
-        ("a=1\r\nwhat is this", "f line 2: \"what is this\" is not a setting"),
+        ("a=1\r\nwhat is this", "f line 2: this is not a setting"),
         ("=1", "f line 1"),
         ("a=1\na=1\na=2", "f line 3: \"a\" has a different value on line 1"),
         ("a\0=\0x\0", "not text"),

@@ -15,7 +15,7 @@ const OBSTACLES_SHOWN: usize = 20;
 
 pub async fn run(node: u32, wait: bool, options: &Options) -> Result<()> {
     let deadline = Instant::now() + options.timeout();
-    let client = options.client()?.wait_for_cluster(wait).connect().await?;
+    let client = options.connect_waiting(wait).await?;
     let check = loop {
         let patience = deadline.saturating_duration_since(Instant::now()).max(SHORTEST_CHECK);
         let check = client.with_timeout(patience).admin().check_stop(node).await?;

@@ -165,7 +165,7 @@ fn show_info(format: Format, cluster: &ClusterDescription) -> Result<()> {
 /// The first healthy answer, or else the last answer before the timeout.
 async fn await_health(options: &Options) -> Result<Health> {
     let deadline = Instant::now() + options.timeout();
-    let client = options.client()?.wait_for_cluster(true).connect().await?;
+    let client = options.connect_waiting(true).await?;
     loop {
         let patience = deadline.saturating_duration_since(Instant::now()).max(SHORTEST_CHECK);
         let health = client.with_timeout(patience).admin().check_health().await;

@@ -4,11 +4,13 @@
 //! `output`, and everything else to stderr through `terminal`. A command fails by returning an error, which [`run`]
 //! prints and turns into the exit status.
 
+mod acl;
 mod audit;
 mod bench;
 mod broker;
 mod can_stop;
 mod cluster;
+pub mod connection;
 mod consume;
 mod erase;
 mod group;
@@ -26,6 +28,7 @@ pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod topic;
+mod user;
 mod yaml;
 
 use std::process::ExitCode;
@@ -57,6 +60,12 @@ pub enum Command {
     Erase(erase::Flags),
     /// List the changes to settings, and everything that has removed records
     Audit(audit::Flags),
+    /// Create, list and delete users, and set their passwords
+    #[command(subcommand)]
+    User(user::Command),
+    /// Grant, revoke and list what users may do
+    #[command(subcommand)]
+    Acl(acl::Command),
     /// Show the cluster's nodes, health and settings, and even out its load
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -108,6 +117,8 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Retention(command) => retention::run(command, options).await,
         Command::Erase(flags) => erase::run(flags, options).await,
         Command::Audit(flags) => audit::run(flags, options).await,
+        Command::User(command) => user::run(command, options).await,
+        Command::Acl(command) => acl::run(command, options).await,
         Command::Cluster(command) => cluster::run(command, options).await,
         Command::Broker(command) => broker::run(command, options).await,
         Command::Partition(command) => partition::run(command, options).await,

@@ -1,28 +1,22 @@
 //! The options that every client command takes, and the parsers that their flags share.
 
+use std::fmt;
 use std::time::Duration;
-use std::{env, fmt};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use skidway_client::{Admin, Client, ClientBuilder};
+use skidway_client::{Admin, Client};
 use skidway_model::settings::parse_duration;
 
+use super::connection;
 use super::output::Format;
 
-/// Where `skidway dev` and docker-compose put their brokers.
-const DEFAULT_BROKERS: &str = "127.0.0.1:7400,127.0.0.1:7410,127.0.0.1:7420";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_SPAN: Duration = Duration::from_secs(365 * 24 * 3600);
 const HEADING: &str = "Client options";
 
 #[derive(Args, Debug)]
 pub struct Options {
-    /// Brokers to connect to; one that answers is enough
-    #[arg(short, long, global = true, help_heading = HEADING, value_name = "HOST:PORT,...")]
-    #[arg(env = "SKIDWAY_BROKERS", default_value = DEFAULT_BROKERS)]
-    brokers: String,
-
     /// How long to keep trying, such as 5s or 2m [default: 30s]
     #[arg(long, global = true, help_heading = HEADING, value_name = "DURATION", value_parser = positive_duration)]
     pub(super) timeout: Option<Duration>,
@@ -31,9 +25,8 @@ pub struct Options {
     #[arg(long, global = true, help_heading = HEADING, value_enum, default_value_t)]
     pub(super) format: Format,
 
-    /// Who is acting, for the audit log [default: the login name]
-    #[arg(long, global = true, help_heading = HEADING, value_name = "NAME", env = "SKIDWAY_USER")]
-    user: Option<String>,
+    #[command(flatten)]
+    connection: connection::Flags,
 }
 
 impl Options {
@@ -41,23 +34,13 @@ impl Options {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
-    pub(super) fn client(&self) -> Result<ClientBuilder> {
-        let mut addresses = self.brokers.split(',').map(str::trim).filter(|address| !address.is_empty()).peekable();
-        ensure!(addresses.peek().is_some(), Usage("--brokers (or SKIDWAY_BROKERS) names no address".to_owned()));
-        addresses
-            .try_for_each(skidway_proto::transport::check_address)
-            .map_err(|error| Usage(format!("--brokers (or SKIDWAY_BROKERS): {error}")))?;
-        Ok(Client::builder([&self.brokers]).timeout(self.timeout()).user(self.user()))
-    }
-
-    fn user(&self) -> String {
-        let names = [self.user.clone(), env::var("USER").ok(), env::var("LOGNAME").ok()];
-        let name = names.into_iter().flatten().find(|name| !name.is_empty());
-        name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
-    }
-
     pub(super) async fn connect(&self) -> Result<Client> {
-        Ok(self.client()?.connect().await?)
+        self.connect_waiting(false).await
+    }
+
+    /// With `wait`, keeps trying until the timeout even if no broker is there.
+    pub(super) async fn connect_waiting(&self, wait: bool) -> Result<Client> {
+        self.connection.connect(self.timeout(), wait).await
     }
 
     pub(super) async fn admin(&self) -> Result<Admin> {

@@ -12,11 +12,13 @@ use skidway_model::settings::{Entry, env_name};
 
 use super::config::{known_names, nearest};
 use super::logging::FILTER_VARIABLE;
+use crate::commands::connection::password;
 
 /// The flags and settings among the variables. An empty variable counts as unset, as templates often leave them so.
 pub fn entries(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Vec<Entry>> {
     let names: BTreeMap<_, _> = known_names().map(|name| (env_name(name), name)).collect();
     let mut others = variables_of(&crate::Cli::command());
+    others.extend([password::VARIABLE, password::NEW_VARIABLE].map(str::to_owned));
     others.push(FILTER_VARIABLE.to_owned());
 
     let mut entries = Vec::new();

@@ -26,7 +26,7 @@ use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::config::Config;
-pub use self::config::check_settings;
+pub use self::config::{check_settings, nearest};
 pub use self::flags::Flags;
 pub use self::signals::stop_signal;
 use crate::{EXIT_FAILURE, EXIT_USAGE, fail};

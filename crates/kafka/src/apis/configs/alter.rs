@@ -6,6 +6,7 @@ use kafka_protocol::messages::{
     AlterConfigsRequest, AlterConfigsResponse, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
     alter_configs_response, incremental_alter_configs_response,
 };
+use skidway_broker::operations::Action;
 use skidway_model::ErrorCode;
 use skidway_model::settings::{Described, Source, canonical_cluster_name, canonical_topic_name};
 use skidway_proto::v1;
@@ -61,6 +62,7 @@ pub(in crate::apis) async fn replace(call: &Call<'_>, request: AlterConfigsReque
 
 fn look_up<'a>(call: &Call<'_>, kind: i8, name: &'a str) -> Outcome<(Resource<'a>, Vec<Described>)> {
     let resource = Resource::parse(call, kind, name)?;
+    resource.authorize(call, Action::Admin)?;
     let metadata = call.operations.metadata().map_err(Failure::of_change)?;
     Ok((resource, resource.settings(&metadata)?))
 }
@@ -109,7 +111,7 @@ async fn apply(
         Resource::Cluster => {
             let (set, unset) = edit.replacing(replaced, canonical_cluster_name);
             let request = v1::AlterClusterConfigRequest { set: set.into_iter().collect(), unset, dry_run };
-            call.admin().alter_cluster(request).await.map(drop).map_err(Failure::of_change)
+            call.admin().alter_cluster(request).await.map(drop).map_err(Failure::of_cluster)
         }
         Resource::ThisBroker => Err(Failure::new(
             Code::InvalidRequest,

@@ -9,6 +9,7 @@ use kafka_protocol::messages::describe_configs_response::{
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kafka_protocol::protocol::StrBytes;
+use skidway_broker::operations::Action;
 use skidway_model::metadata::Metadata;
 use skidway_model::settings::{DEFINITIONS, Described, Kind, SettingMap, Source, describe_topic};
 
@@ -71,6 +72,7 @@ pub(in crate::apis) fn describe(
 
 fn settings(call: &Call<'_>, metadata: &Metadata, asked: &DescribeConfigsResource) -> Outcome<Vec<Described>> {
     let resource = Resource::parse(call, asked.resource_type, &asked.resource_name)?;
+    resource.authorize(call, Action::Describe)?;
     let mut settings = resource.settings(metadata)?;
     if resource == Resource::Cluster {
         settings.retain(|setting| setting.source == Source::Cluster);

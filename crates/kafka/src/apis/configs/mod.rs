@@ -5,6 +5,7 @@ mod describe;
 mod edit;
 
 use kafka_protocol::ResponseError as Code;
+use skidway_broker::operations::{self, Action};
 use skidway_model::metadata::Metadata;
 use skidway_model::settings::{Described, describe_cluster};
 
@@ -32,6 +33,15 @@ impl<'a> Resource<'a> {
             4 if name == own_id.to_string() => Ok(Self::ThisBroker),
             4 => refuse(format!("this is broker {own_id}; ask another broker about itself")),
             _ => refuse(format!("only topics and brokers have settings, not resources of type {kind}")),
+        }
+    }
+
+    fn authorize(self, call: &Call<'_>, action: Action) -> Outcome<()> {
+        match self {
+            Self::Topic(name) => {
+                call.operations.may(action, operations::Resource::Topic(name)).map_err(Failure::of_change)
+            }
+            _ => call.operations.may(action, operations::Resource::Cluster).map_err(Failure::of_cluster),
         }
     }
 

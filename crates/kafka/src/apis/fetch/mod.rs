@@ -15,12 +15,14 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kafka_protocol::ResponseError as Code;
 use kafka_protocol::messages::FetchRequest;
+use skidway_broker::operations::{Action, Resource};
 use skidway_model::{LeaderEpoch, Offset, PartitionId};
 use skidway_record::BatchHeader;
 use tokio::time::{Instant, timeout_at};
 
 pub(super) use self::loads::Loads;
 use super::{Call, milliseconds};
+use crate::errors::Failure;
 use crate::wire::{Reply, ReplyWriter};
 
 /// Of records in one reply, unless its first batch is larger.
@@ -88,6 +90,7 @@ pub(super) async fn fetch(call: &Call<'_>, request: &FetchRequest) -> Reply {
     let mut slots = slots(call, request);
     loop {
         let held = gather::gather(call, &mut slots, max_bytes).await;
+        withhold_unreadable(call, request, &mut slots);
         let bytes: usize = slots.iter().map(|slot| size_of(&slot.batches)).sum();
         if bytes >= min_bytes || slots.iter().any(Slot::is_urgent) || Instant::now() >= deadline {
             return encode(call, request, Ok(&slots));
@@ -124,6 +127,18 @@ fn slots(call: &Call<'_>, request: &FetchRequest) -> Vec<Slot> {
         }
     }
     slots
+}
+
+/// After each pass, since a pass reads nothing at the end of a log, and may pick up what was read before a revocation.
+fn withhold_unreadable(call: &Call<'_>, request: &FetchRequest, slots: &mut [Slot]) {
+    let mut slots = slots.iter_mut();
+    for topic in &request.topics {
+        let denial = call.operations.may(Action::Read, Resource::Topic(&topic.topic)).err();
+        let code = denial.map(|error| Failure::of_partition(error).code);
+        for slot in slots.by_ref().take(topic.partitions.len()).filter(|_| code.is_some()) {
+            (slot.error, slot.batches) = (code, Vec::new());
+        }
+    }
 }
 
 /// Returns when this many bytes have been committed from these places on, or something else has become of one.

@@ -12,26 +12,32 @@ use kafka_protocol::messages::{
     OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetDeleteResponse, OffsetFetchRequest,
     OffsetFetchResponse,
 };
+use skidway_broker::operations::{Action, Resource};
 use skidway_group::{GroupOffset, MAX_METADATA_BYTES};
 use skidway_model::{ErrorCode, LeaderEpoch, Offset};
 
 use super::identity;
 use crate::apis::{Call, text};
-use crate::errors;
+use crate::errors::{self, Failure};
 
-fn partition_index(call: &Call<'_>, topic: &str, index: i32) -> Result<u32, Code> {
-    match call.partition(topic, index, -1) {
+/// The broker would refuse a whole call for one topic that is denied, and Kafka's clients expect the others to succeed.
+fn partition_index(call: &Call<'_>, action: Action, topic: &str, index: i32) -> Result<u32, Code> {
+    let allowed = call.operations.may(action, Resource::Topic(topic)).map_err(Failure::of_partition);
+    match allowed.and_then(|()| call.partition(topic, index, -1)).map_err(|failure| failure.code) {
         Ok((id, _)) => Ok(id.index),
-        Err(failure) if failure.code == Code::UnknownTopicOrPartition => Err(failure.code),
+        Err(code @ (Code::UnknownTopicOrPartition | Code::TopicAuthorizationFailed)) => Err(code),
         Err(_) => Err(Code::NotCoordinator),
     }
 }
 
 pub(in crate::apis) async fn commit(call: &Call<'_>, request: OffsetCommitRequest) -> OffsetCommitResponse {
+    let allowed = call.operations.may(Action::Read, Resource::Group(&request.group_id));
+    let allowed = allowed.map_err(|error| errors::of_group(&error, Code::UnknownMemberId));
     let (mut offsets, mut faults) = (Vec::new(), Vec::new());
     for topic in &request.topics {
         for asked in &topic.partitions {
-            faults.push(group_offset(call, &topic.name, asked).map(|offset| offsets.push(offset)).err());
+            let offset = allowed.and_then(|()| group_offset(call, &topic.name, asked));
+            faults.push(offset.map(|offset| offsets.push(offset)).err());
         }
     }
     let generation = request.generation_id_or_member_epoch;
@@ -63,7 +69,7 @@ fn outlasts_retention(call: &Call<'_>, retention_ms: i64) -> bool {
 }
 
 fn group_offset(call: &Call<'_>, topic: &str, asked: &OffsetCommitRequestPartition) -> Result<GroupOffset, Code> {
-    let partition = partition_index(call, topic, asked.partition_index)?;
+    let partition = partition_index(call, Action::Read, topic, asked.partition_index)?;
     let metadata = asked.committed_metadata.as_deref().unwrap_or_default();
     if metadata.len() > MAX_METADATA_BYTES {
         return Err(Code::OffsetMetadataTooLarge);
@@ -93,7 +99,7 @@ pub(in crate::apis) async fn committed(call: &Call<'_>, request: OffsetFetchRequ
             answers.entry(topic).or_default().insert(index, Some(offset));
         }
     }
-    let partition = |(index, offset): (i32, Option<&GroupOffset>)| {
+    let partition = |index: i32, offset: Option<&GroupOffset>, code: i16| {
         OffsetFetchResponsePartition::default()
             .with_partition_index(index)
             .with_error_code(code)
@@ -102,7 +108,9 @@ pub(in crate::apis) async fn committed(call: &Call<'_>, request: OffsetFetchRequ
             .with_metadata(Some(offset.map(|offset| text(&offset.metadata)).unwrap_or_default()))
     };
     let topics = answers.into_iter().map(|(name, partitions)| {
-        let partitions = partitions.into_iter().map(partition).collect();
+        let is_hidden = code == 0 && !call.operations.sees(Resource::Topic(name));
+        let code = if is_hidden { call.code(Code::TopicAuthorizationFailed) } else { code };
+        let partitions = partitions.into_iter().map(|(index, offset)| partition(index, offset, code)).collect();
         OffsetFetchResponseTopic::default().with_name(text(name).into()).with_partitions(partitions)
     });
     OffsetFetchResponse::default().with_error_code(code).with_topics(topics.collect())
@@ -112,7 +120,10 @@ pub(in crate::apis) async fn committed(call: &Call<'_>, request: OffsetFetchRequ
 pub(in crate::apis) async fn delete_offsets(call: &Call<'_>, request: OffsetDeleteRequest) -> OffsetDeleteResponse {
     let mut response = OffsetDeleteResponse::default();
     for topic in request.topics {
-        let indexes = topic.partitions.iter().map(|asked| partition_index(call, &topic.name, asked.partition_index));
+        let indexes = topic
+            .partitions
+            .iter()
+            .map(|asked| partition_index(call, Action::Describe, &topic.name, asked.partition_index));
         let indexes: Vec<_> = indexes.collect();
         let known: Vec<_> = indexes.iter().flatten().map(|index| (topic.name.to_string(), *index)).collect();
         let deleted = call.operations.delete_offsets(&request.group_id, &known).await;

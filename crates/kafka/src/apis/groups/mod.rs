@@ -57,6 +57,7 @@ async fn locate(call: &Call<'_>, kind: i8, key: &str) -> Outcome<(BrokerId, StrB
     let unavailable = |message: String| Failure::new(Code::CoordinatorNotAvailable, message);
     let node = call.operations.coordinator(key).await.map_err(|error| match error.code {
         ErrorCode::InvalidRequest => Failure::new(Code::InvalidGroupId, error.message),
+        ErrorCode::PermissionDenied => Failure::new(Code::GroupAuthorizationFailed, error.message),
         _ => unavailable(error.message),
     })?;
     let metadata = call.operations.metadata().map_err(|error| unavailable(error.message))?;
