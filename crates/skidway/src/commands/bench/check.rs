@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -30,6 +30,7 @@ pub struct Tally {
 pub struct ReadBack {
     pub tally: Tally,
     pub elapsed: Duration,
+    pub started_at: SystemTime,
 }
 
 struct Checker<'a> {
@@ -79,7 +80,7 @@ pub async fn read_back(client: &Client, topic: &str, written: &[Run], payload: &
     await_commit(client, topic, &checker).await?;
     let record_bytes = payload.record_bytes as u64;
     let bar = progress("reading back", Some(checker.tally.missing * record_bytes));
-    let started = Instant::now();
+    let (started, started_at) = (Instant::now(), SystemTime::now());
     let mut builder = client.consumer(topic).stop_at_end(true);
     for (&partition, runs) in &checker.runs {
         builder = builder.partition_from(partition, Start::Offset(runs[0].offset));
@@ -95,7 +96,7 @@ pub async fn read_back(client: &Client, topic: &str, written: &[Run], payload: &
             bar.set_position(checker.tally.intact * record_bytes);
         }
     }
-    Ok(ReadBack { tally: checker.tally, elapsed: started.elapsed() })
+    Ok(ReadBack { tally: checker.tally, elapsed: started.elapsed(), started_at })
 }
 
 /// Below `acks=all` a record is acknowledged before it can be read. One that never can is then counted as missing.

@@ -4,7 +4,7 @@
 //! from when it was due, so a stall is charged to every record that it held up.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
@@ -34,7 +34,7 @@ pub enum Extent {
 
 impl Plan {
     /// When the record with this number is to be sent, counted from the start, or `None` if the run is over.
-    fn due(self, number: u64, elapsed: Duration) -> Option<Duration> {
+    pub fn due(self, number: u64, elapsed: Duration) -> Option<Duration> {
         let due = self.rate.map_or(elapsed, |rate| Duration::from_secs(number) / rate);
         match self.extent {
             Extent::Records(count) => number < count,
@@ -58,6 +58,14 @@ pub struct Written {
     pub latencies_us: Histogram<u64>,
     /// From the first record to the last acknowledgement.
     pub elapsed: Duration,
+    pub started_at: SystemTime,
+}
+
+impl Written {
+    pub fn begin() -> Result<Self> {
+        let latencies_us = Histogram::new(3)?;
+        Ok(Self { runs: Vec::new(), latencies_us, elapsed: Duration::ZERO, started_at: SystemTime::now() })
+    }
 }
 
 /// Consecutive records in one batch.
@@ -71,7 +79,7 @@ pub async fn write(producer: Producer, plan: Plan, payload: Arc<Payload>, stop: 
     let record_bytes = payload.record_bytes as u64;
     let total = if let Extent::Records(count) = plan.extent { Some(count.saturating_mul(record_bytes)) } else { None };
     let bar = progress("writing", total);
-    let mut written = Written { runs: Vec::new(), latencies_us: Histogram::new(3)?, elapsed: Duration::ZERO };
+    let mut written = Written::begin()?;
     let (queue, mut groups) = mpsc::channel(QUEUED_GROUPS);
     let started = Instant::now();
     let sender = Sender { producer, queue, open: None, started };

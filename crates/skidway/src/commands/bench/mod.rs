@@ -5,6 +5,7 @@
 
 mod check;
 mod disk;
+mod echo;
 mod groups;
 mod load;
 mod payload;
@@ -20,7 +21,7 @@ use load::{Extent, Plan};
 use payload::Payload;
 use report::Report;
 use skidway_client::admin::{NewTopic, TopicSummary};
-use skidway_client::{Acks, Client, Compression};
+use skidway_client::{Acks, Client, Compression, ProducerBuilder};
 use skidway_model::settings::parse_size;
 use tokio_util::sync::CancellationToken;
 
@@ -68,13 +69,21 @@ pub struct Flags {
     #[arg(long, value_name = "SIZE", value_parser = positive_size, conflicts_with = "duration")]
     bytes: Option<u64>,
 
-    /// How long to write instead [default with --rate: 10s]
+    /// How long to write instead [default with --rate or --one-by-one: 10s]
     #[arg(long, value_parser = positive_duration)]
     duration: Option<Duration>,
 
     /// Send this many records a second, and count latency from when each was due
     #[arg(long, value_name = "RECORDS", value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
+
+    /// Send each record only when a waiting consumer has the last, and count latency up to the consumer
+    #[arg(long, conflicts_with = "rate")]
+    one_by_one: bool,
+
+    /// The size at which a batch is full [default: 1MB]
+    #[arg(long, value_name = "SIZE", value_parser = record_size)]
+    batch_size: Option<usize>,
 
     /// Wait for all in-sync replicas, for the leader's disk (1) or for its memory (0)
     #[arg(long, value_name = "all|1|0", default_value = "all", allow_negative_numbers = true)]
@@ -101,15 +110,15 @@ fn positive_size(text: &str) -> Result<u64> {
 
 fn record_size(text: &str) -> Result<usize> {
     let size = positive_size(text)?;
-    ensure!(size <= MAX_RECORD_BYTES, "no topic takes a record above 64MiB");
+    ensure!(size <= MAX_RECORD_BYTES, "no topic takes more than 64MiB at once");
     Ok(size as usize)
 }
 
 impl Flags {
     fn plan(&self) -> Plan {
-        let extent = match (self.bytes, self.duration, self.rate) {
+        let extent = match (self.bytes, self.duration, self.rate.is_some() || self.one_by_one) {
             (_, Some(duration), _) => Extent::Time(duration),
-            (None, None, Some(_)) => Extent::Time(DEFAULT_PACED_DURATION),
+            (None, None, true) => Extent::Time(DEFAULT_PACED_DURATION),
             (bytes, None, _) => Extent::Records(bytes.unwrap_or(DEFAULT_BYTES).div_ceil(self.record_size as u64)),
         };
         Plan { extent, rate: self.rate }
@@ -160,7 +169,12 @@ pub async fn run(flags: Flags, options: &Options) -> Result<()> {
 async fn measure(client: &Client, topic: &TopicSummary, flags: &Flags, stop: &CancellationToken) -> Result<Report> {
     let payload = Arc::new(Payload::new(flags.record_size));
     let producer = client.producer(&topic.name).acks(flags.acks).compression(flags.compression).stop_on_failure(true);
-    let written = load::write(producer.build().await?, flags.plan(), payload.clone(), stop.clone()).await?;
+    let producer = flags.batch_size.into_iter().fold(producer, ProducerBuilder::batch_size).build().await?;
+    let written = if flags.one_by_one {
+        echo::write(client, &topic.name, producer, flags.plan(), &payload).await?
+    } else {
+        load::write(producer, flags.plan(), payload.clone(), stop.clone()).await?
+    };
     let read = check::read_back(client, &topic.name, &written.runs, &payload).await?;
     Ok(Report::new(topic, flags, &written, &read))
 }

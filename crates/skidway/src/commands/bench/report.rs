@@ -1,7 +1,7 @@
 //! The benchmark's figures. Bytes are those of the values, counted once however many replicas hold them.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 use skidway_client::admin::TopicSummary;
@@ -20,6 +20,7 @@ pub struct Report {
     compression: String,
     record_size_bytes: u64,
     rate: Option<u32>,
+    one_by_one: bool,
     records: u64,
     pub bytes: u64,
     produce: Speed,
@@ -32,6 +33,7 @@ pub struct Report {
 
 #[derive(Serialize)]
 struct Speed {
+    started_at_ms: u128,
     seconds: f64,
     mb_per_second: f64,
     records_per_second: f64,
@@ -39,6 +41,7 @@ struct Speed {
 
 #[derive(Serialize)]
 struct Latency {
+    mean: f64,
     p50: f64,
     p99: f64,
     p999: f64,
@@ -55,10 +58,16 @@ struct Disk {
 }
 
 impl Speed {
-    fn new(records: u64, record_bytes: u64, elapsed: Duration) -> Self {
+    fn new(records: u64, record_bytes: u64, started_at: SystemTime, elapsed: Duration) -> Self {
         let seconds = elapsed.as_secs_f64();
         let records_per_second = records as f64 / seconds;
-        Self { seconds, mb_per_second: records_per_second * record_bytes as f64 / 1e6, records_per_second }
+        let started_at_ms = started_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        Self {
+            started_at_ms,
+            seconds,
+            mb_per_second: records_per_second * record_bytes as f64 / 1e6,
+            records_per_second,
+        }
     }
 }
 
@@ -75,11 +84,18 @@ impl Report {
             compression: flags.compression.to_string(),
             record_size_bytes: record_bytes,
             rate: flags.rate,
+            one_by_one: flags.one_by_one,
             records,
             bytes: records * record_bytes,
-            produce: Speed::new(records, record_bytes, written.elapsed),
-            latency_ms: Latency { p50: quantile(0.5), p99: quantile(0.99), p999: quantile(0.999), max: quantile(1.0) },
-            consume: Speed::new(intact + changed + unexpected, record_bytes, read.elapsed),
+            produce: Speed::new(records, record_bytes, written.started_at, written.elapsed),
+            latency_ms: Latency {
+                mean: written.latencies_us.mean() / 1e3,
+                p50: quantile(0.5),
+                p99: quantile(0.99),
+                p999: quantile(0.999),
+                max: quantile(1.0),
+            },
+            consume: Speed::new(intact + changed + unexpected, record_bytes, read.started_at, read.elapsed),
             check: read.tally,
             // Others may be writing to a topic that is not the benchmark's own.
             verified: changed == 0 && missing == 0 && (unexpected == 0 || flags.topic.is_some()),
@@ -88,7 +104,8 @@ impl Report {
     }
 
     pub fn add_disk(&mut self, writers: u32, elapsed: Duration) {
-        let Speed { seconds, mb_per_second, .. } = Speed::new(self.records, self.record_size_bytes, elapsed);
+        let seconds = elapsed.as_secs_f64();
+        let mb_per_second = self.bytes as f64 / seconds / 1e6;
         self.disk = Some(Disk { writers, seconds, mb_per_second, ratio: self.produce.mb_per_second / mb_per_second });
     }
 }
@@ -106,8 +123,12 @@ impl fmt::Display for Report {
         writeln!(f, "topic    {partitions} of {replicas}")?;
         writeln!(f, "load     {records} of {each}, acks={}, compression={}", self.acks, self.compression)?;
         writeln!(f, "produce  {}", self.produce)?;
-        let Latency { p50, p99, p999, max } = self.latency_ms;
-        let pace = self.rate.map_or("flat out, queueing included".to_owned(), |rate| format!("at {rate} records/s"));
+        let Latency { p50, p99, p999, max, .. } = self.latency_ms;
+        let pace = match self.rate {
+            Some(rate) => format!("at {rate} records/s"),
+            None if self.one_by_one => "one by one, to the consumer".to_owned(),
+            None => "flat out, queueing included".to_owned(),
+        };
         writeln!(f, "latency  p50 {p50:.2} ms, p99 {p99:.2} ms, p99.9 {p999:.2} ms, max {max:.2} ms ({pace})")?;
         writeln!(f, "consume  {}", self.consume)?;
         if let Some(Disk { writers, seconds, mb_per_second, ratio }) = self.disk {
