@@ -4,11 +4,14 @@
 //! least latency there can be. Work that has others behind it is written, its writeback is started, and it goes to the
 //! back of the queue for its sync. So under load a whole round of logs is written before the first of them is synced:
 //! the device gets their blocks together, and one commit of the file system's journal serves them all.
+//!
+//! Waking a thread costs more than a small write. So none is woken for work that one which is finishing will take, and
+//! the one that rested last, whose memory is still warm, goes first.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::work::{Done, Work};
 
@@ -24,13 +27,16 @@ struct Owner(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
-    wake: Condvar,
+    wakes: [Condvar; THREADS],
 }
 
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
-    idle_threads: usize,
+    /// The numbers of the threads that sleep, the latest last.
+    resting: Vec<usize>,
+    /// Threads that will look at the queue before they next touch the disk.
+    coming: usize,
     stopping: bool,
 }
 
@@ -48,15 +54,24 @@ impl Scheduler {
         for number in 0..THREADS {
             let shared = shared.clone();
             let thread = std::thread::Builder::new().name(format!("disk-{number}"));
-            thread.spawn(move || shared.serve()).expect("cannot start a disk thread");
+            thread.spawn(move || shared.serve(number)).expect("cannot start a disk thread");
         }
         Self(Arc::new(Owner(shared)))
     }
 
-    /// Runs `work`, and then `on_done` on the same thread, which may submit more. The queue needs no bound of its own:
-    /// each log has at most one piece of work out.
+    /// Runs `work`, and then `on_done` on the same thread, which may submit more but must not wait. The queue needs no
+    /// bound of its own: each log has at most one piece of work out.
     pub fn submit(&self, work: Work, on_done: Box<dyn FnOnce(Done) + Send>) {
-        self.0.0.push(Job { work, is_written: false, on_done });
+        let shared = &self.0.0;
+        let mut state = shared.state.lock();
+        state.jobs.push_back(Job { work, is_written: false, on_done });
+        if state.jobs.len() > state.coming
+            && let Some(number) = state.resting.pop()
+        {
+            state.coming += 1;
+            drop(state);
+            shared.wakes[number].notify_one();
+        }
     }
 }
 
@@ -69,43 +84,39 @@ impl std::fmt::Debug for Scheduler {
 impl Drop for Owner {
     /// The threads are not joined, because the last handle may be dropped on one of them.
     fn drop(&mut self) {
-        self.0.state.lock().stopping = true;
-        self.0.wake.notify_all();
+        let state = &mut *self.0.state.lock();
+        state.stopping = true;
+        for number in state.resting.drain(..) {
+            state.coming += 1;
+            self.0.wakes[number].notify_one();
+        }
     }
 }
 
 impl Shared {
-    fn push(&self, job: Job) {
-        self.state.lock().jobs.push_back(job);
-        self.wake.notify_one();
-    }
-
-    fn next_job(&self) -> Option<Job> {
+    fn serve(&self, number: usize) {
         let mut state = self.state.lock();
-        while state.jobs.is_empty() && !state.stopping {
-            state.idle_threads += 1;
-            self.wake.wait(&mut state);
-            state.idle_threads -= 1;
-        }
-        state.jobs.pop_front()
-    }
-
-    fn has_backlog(&self) -> bool {
-        let state = self.state.lock();
-        state.jobs.len() > state.idle_threads
-    }
-
-    fn serve(&self) {
-        while let Some(mut job) = self.next_job() {
-            if !job.is_written {
-                job.work.write();
+        loop {
+            let Some(mut job) = state.jobs.pop_front() else {
+                if state.stopping {
+                    return;
+                }
+                state.resting.push(number);
+                self.wakes[number].wait_while(&mut state, |state| state.resting.contains(&number));
+                state.coming -= 1;
+                continue;
+            };
+            if !job.is_written && state.jobs.len() > state.coming {
                 job.is_written = true;
-                if self.has_backlog() && job.work.start_writeback() {
-                    self.push(job);
+                if MutexGuard::unlocked(&mut state, || job.work.start_writeback()) {
+                    state.jobs.push_back(job);
                     continue;
                 }
             }
-            (job.on_done)(job.work.run());
+            let done = MutexGuard::unlocked(&mut state, || job.work.run());
+            state.coming += 1;
+            MutexGuard::unlocked(&mut state, || (job.on_done)(done));
+            state.coming -= 1;
         }
     }
 }

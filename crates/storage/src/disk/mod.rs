@@ -7,6 +7,7 @@
 mod os;
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::path::Path;
 
 pub use os::OsDisk;
@@ -66,8 +67,10 @@ pub trait DiskFile: Debug + Send + Sync {
     fn set_len(&self, size: u64) -> Result<()>;
     /// Makes the contents and the length durable. After a failure the writes are lost, even if a retry succeeds (R16).
     fn sync(&self) -> Result<()>;
-    /// A hint to start writing the bytes from `position` on to the device, without waiting for them.
-    fn start_writeback(&self, position: u64);
+    /// A hint to start writing these bytes to the device, without waiting for them.
+    fn start_writeback(&self, bytes: Range<u64>);
+    /// A hint that these bytes, if they are on the device, are not worth keeping in the cache.
+    fn release(&self, bytes: Range<u64>);
     /// A hint to forget the cached copy of synced bytes from `position` on, so that reads show what the device holds.
     fn drop_cache(&self, position: u64);
 

@@ -2,6 +2,8 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, IoSlice};
+use std::num::NonZeroU64;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -86,16 +88,35 @@ impl Disk for OsDisk {
     }
 }
 
+/// These are only hints, so a failure changes nothing.
+#[cfg(target_os = "linux")]
 impl OsFile {
-    /// Linux starts writeback of the dirty pages in the range, and drops those that are clean. Both are only hints, so
-    /// a failure changes nothing.
-    #[cfg(target_os = "linux")]
-    fn advise_unneeded(&self, position: u64) {
-        let _ = rustix::fs::fadvise(&self.file, position, None, rustix::fs::Advice::DontNeed);
+    /// Starts writeback of the dirty pages in the range, and drops those that are clean.
+    fn advise_unneeded(&self, position: u64, length: Option<NonZeroU64>) {
+        let _ = rustix::fs::fadvise(&self.file, position, length, rustix::fs::Advice::DontNeed);
     }
 
-    #[cfg(not(target_os = "linux"))]
-    fn advise_unneeded(&self, _position: u64) {}
+    /// It does not wait, and so leaves any error for the next sync to report (R16).
+    fn advise_write(&self, bytes: Range<u64>) {
+        use std::ffi::{c_int, c_uint};
+        use std::os::fd::AsRawFd;
+
+        const SYNC_FILE_RANGE_WRITE: c_uint = 2;
+        // It takes no pointer, so any call is sound.
+        #[allow(unsafe_code)]
+        unsafe extern "C" {
+            safe fn sync_file_range(file: c_int, position: i64, length: i64, flags: c_uint) -> c_int;
+        }
+        let (position, length) = (bytes.start.cast_signed(), (bytes.end - bytes.start).cast_signed());
+        sync_file_range(self.file.as_raw_fd(), position, length, SYNC_FILE_RANGE_WRITE);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl OsFile {
+    fn advise_unneeded(&self, _position: u64, _length: Option<NonZeroU64>) {}
+
+    fn advise_write(&self, _bytes: Range<u64>) {}
 }
 
 impl DiskFile for OsFile {
@@ -118,6 +139,21 @@ impl DiskFile for OsFile {
             }
         }
         Ok(filled)
+    }
+
+    /// Reads into memory that has not been cleared first.
+    fn read_up_to(&self, position: u64, length: usize) -> Result<Vec<u8>> {
+        let mut buffer = Vec::with_capacity(length);
+        while buffer.len() < length {
+            let next = position + buffer.len() as u64;
+            match rustix::io::pread(&self.file, rustix::buffer::spare_capacity(&mut buffer), next) {
+                Ok(0) => break,
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(error) => return Err(StorageError::io("read", &self.path, error)),
+            }
+        }
+        buffer.truncate(length);
+        Ok(buffer)
     }
 
     fn write_at(&self, mut position: u64, parts: &[&[u8]]) -> Result<()> {
@@ -145,13 +181,17 @@ impl DiskFile for OsFile {
         self.file.sync_data().map_err(failed("sync", &self.path))
     }
 
-    fn start_writeback(&self, position: u64) {
-        self.advise_unneeded(position);
+    fn start_writeback(&self, bytes: Range<u64>) {
+        self.advise_write(bytes);
+    }
+
+    fn release(&self, bytes: Range<u64>) {
+        self.advise_unneeded(bytes.start, NonZeroU64::new(bytes.end - bytes.start));
     }
 
     fn drop_cache(&self, position: u64) {
         // The kernel keeps a page, or a whole large folio, that the range only partly covers.
         const LARGEST_FOLIO: u64 = 2 << 20;
-        self.advise_unneeded(position - position % LARGEST_FOLIO);
+        self.advise_unneeded(position - position % LARGEST_FOLIO, None);
     }
 }

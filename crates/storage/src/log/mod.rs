@@ -62,6 +62,7 @@ pub struct Log {
     /// An offset in the first segment, and the append time of its batch.
     start_time: Option<(Offset, Timestamp)>,
     write_caching: bool,
+    has_readers: bool,
     generation: u64,
     settled: bool,
     queue: Queue,
@@ -119,6 +120,7 @@ impl Log {
             tip,
             start_time: None,
             write_caching: false,
+            has_readers: true,
             generation: 0,
             settled: true,
             queue: Queue::new(writer),
@@ -168,6 +170,11 @@ impl Log {
     /// until that is finished [`Self::durable_offset`] falls back to what is synced.
     pub fn set_write_caching(&mut self, write_caching: bool) {
         self.write_caching = write_caching;
+    }
+
+    /// Without readers, what is written does not stay in the operating system's cache.
+    pub fn set_has_readers(&mut self, has_readers: bool) {
+        self.has_readers = has_readers;
     }
 
     /// The size of all frames, without headers and indexes.

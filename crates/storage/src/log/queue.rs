@@ -7,6 +7,9 @@ use super::Log;
 use crate::error::Result;
 use crate::work::{Done, Ending, Step, Work, Writer};
 
+/// A routine checkpoint also notes the log's end once it has grown by this, so that a crash costs a short scan.
+const UNNOTED_BYTES: u64 = 64 << 20;
+
 #[derive(Debug)]
 pub(super) struct Queue {
     files: Files,
@@ -114,7 +117,9 @@ impl Log {
         let Files::Idle(writer) = std::mem::replace(&mut self.queue.files, Files::Busy) else { return None };
         // A log that is being cut does not know its end yet, and closes with the next work.
         let closes = self.settled && std::mem::take(&mut self.queue.close);
-        let must_save = closes && !writer.has_waypoint_at(self.tip.segment.end());
+        let is_routine = self.settled && self.queue.checkpoint && !self.write_caching;
+        let must_save = closes && !writer.has_waypoint_at(self.tip.segment.end())
+            || is_routine && writer.bytes_since_waypoint(&self.tip.segment) >= UNNOTED_BYTES;
         if must_save {
             self.store_index();
         }
@@ -125,6 +130,7 @@ impl Log {
             sync: !self.write_caching || closes,
             checkpoint: std::mem::take(&mut self.queue.checkpoint),
             close: closes,
+            has_readers: self.has_readers,
             waypoint: must_save.then(|| self.tip.clone()),
             doomed: std::mem::take(&mut self.queue.doomed),
             probe: moves_start.then(|| self.start_probe()).flatten(),

@@ -11,7 +11,7 @@ use crate::segment::{Header, Segment, index};
 
 const WRITE_BYTES: usize = 256 << 10;
 /// One sync of a whole segment would hold up the syncs of every log on the disk.
-const SYNC_BYTES: u64 = 8 << 20;
+const SYNC_BYTES: u64 = 1 << 20;
 
 #[derive(Debug)]
 pub(super) struct Output {

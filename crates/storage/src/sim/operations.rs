@@ -1,6 +1,7 @@
 //! The [`Disk`] interface of the model, where its faults take effect.
 
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::contents::Contents;
@@ -221,7 +222,9 @@ impl DiskFile for SimFile {
         })
     }
 
-    fn start_writeback(&self, _position: u64) {}
+    fn start_writeback(&self, _bytes: Range<u64>) {}
+
+    fn release(&self, _bytes: Range<u64>) {}
 
     fn drop_cache(&self, _position: u64) {
         self.contents.lock().drop_cache();

@@ -156,6 +156,29 @@ fn r16_indexes_and_the_epoch_table_are_rebuilt_from_the_segments() {
 }
 
 #[test]
+fn r11_a_routine_checkpoint_spares_the_scan_of_synced_frames_only() {
+    for write_caching in [false, true] {
+        let mut rig = Rig::new(1, 1 << 30);
+        rig.log.set_write_caching(write_caching);
+        rig.fill(65, 1, 1 << 20);
+        rig.flush();
+        rig.log.set_write_caching(false);
+        rig.flush();
+        rig.log.set_write_caching(write_caching);
+        rig.log.checkpoint();
+        rig.fill(1, 1, 10);
+        rig.flush();
+        let noted = if write_caching { 0 } else { rig.log.size_bytes() };
+        rig.fill(1, 1, 10);
+        rig.flush();
+        rig.sim.power_cut();
+        let recovery = rig.reopen();
+        assert_eq!((recovery.damage, recovery.scanned_bytes), (None, rig.log.size_bytes() - noted));
+        assert!(rig.log.end_offset() >= Offset(if write_caching { 65 } else { 67 }));
+    }
+}
+
+#[test]
 fn opening_scans_only_what_was_written_since_the_last_close() {
     let mut rig = Rig::with_three_segments();
     let (files, size) = (rig.contents(), rig.log.size_bytes());

@@ -287,3 +287,22 @@ fn an_interrupted_truncation_below_the_start_offset_brings_no_trimmed_record_bac
         }
     }
 }
+
+#[test]
+fn only_an_unsynced_append_to_an_open_file_is_brief() {
+    let mut rig = Rig::new(1, 1 << 30);
+    rig.log.set_has_readers(false);
+    let mut is_brief = |value_bytes, write_caching, roll| {
+        rig.log.set_write_caching(write_caching);
+        if roll {
+            rig.log.roll();
+        }
+        rig.fill(1, 1, value_bytes);
+        let work = rig.log.take_work().unwrap();
+        let is_brief = work.is_brief();
+        rig.log.finish(work.run()).unwrap();
+        is_brief
+    };
+    let cases = [(10, true, false), (10, true, false), (10, false, false), (3 << 20, true, false), (10, true, true)];
+    assert_eq!(cases.map(|(bytes, caching, roll)| is_brief(bytes, caching, roll)), [false, true, false, false, false]);
+}

@@ -4,6 +4,7 @@
 //! makes them durable with one sync, and then stores the checkpoint and unlinks what lies below it. A scheduler may do
 //! other logs' work between the two.
 
+mod pages;
 mod replace;
 mod swap;
 mod truncate;
@@ -54,6 +55,7 @@ pub(crate) struct Ending {
     pub sync: bool,
     pub checkpoint: bool,
     pub close: bool,
+    pub has_readers: bool,
     pub waypoint: Option<Waypoint>,
     pub doomed: Vec<Offset>,
     pub probe: Option<StartProbe>,
@@ -117,8 +119,17 @@ impl Work {
         }
     }
 
-    /// Between the halves: has the device start on what the second will wait for. False if it will not wait.
-    pub(crate) fn start_writeback(&self) -> bool {
+    /// Whether it only appends to an open file, and waits for no device unless the system is short of cache.
+    pub fn is_brief(&self) -> bool {
+        let ([Step::Write { chunks, .. }], Ok(outcome)) = (&self.steps[..], &self.outcome) else { return false };
+        let Ending { marks, sync, checkpoint, doomed, has_readers, .. } = &self.ending;
+        let stores_more = *sync || *checkpoint || !doomed.is_empty() || marks.must_replace(&outcome.writer.stored());
+        !stores_more && outcome.writer.only_has_to_write(chunks.iter().map(Bytes::len).sum(), *has_readers)
+    }
+
+    /// Does the first half, and has the device start on what the second will wait for. False if it will not wait.
+    pub(crate) fn start_writeback(&mut self) -> bool {
+        self.write();
         self.ending.sync && self.outcome.as_ref().is_ok_and(|outcome| outcome.writer.start_writeback())
     }
 }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use skidway_model::Offset;
 
 use super::Ending;
+use super::pages::Pages;
 use crate::checkpoint::{Checkpoint, Slot};
 use crate::disk::{DiskFile, parent_of};
 use crate::error::Result;
@@ -23,6 +24,7 @@ pub(crate) struct Writer {
     written: Place,
     /// Position 0 means that not even the active segment's name is durable.
     synced: Place,
+    pages: Pages,
     /// The newer slot of the checkpoint file.
     pub(super) slot: Slot,
     /// Whether the older slot says the same.
@@ -41,6 +43,7 @@ impl Writer {
             file: None,
             written: end,
             synced: end,
+            pages: Pages::from(end.position),
             slot,
             slots_agree: true,
             saved_waypoint: None,
@@ -70,6 +73,12 @@ impl Writer {
 
     pub fn has_waypoint_at(&self, end: Place) -> bool {
         self.saved_waypoint == Some(end)
+    }
+
+    /// How much of `active` a recovery would have to scan.
+    pub fn bytes_since_waypoint(&self, active: &Segment) -> u64 {
+        let saved = self.saved_waypoint.filter(|saved| saved.offset > active.base_offset);
+        active.end().position.saturating_sub(saved.map_or(0, |saved| saved.position))
     }
 
     /// Makes the directory under another name, so that it appears complete or not at all.
@@ -126,12 +135,18 @@ impl Writer {
         (self.active_base, self.file) = (Some(base_offset), Some(file));
         self.written = Place { offset: base_offset, position: header.len() as u64 };
         self.synced = Place { offset: base_offset, position: 0 };
+        self.pages = Pages::default();
         Ok(())
+    }
+
+    /// Whether adding `bytes` to the active segment is all that it takes to store them unsynced.
+    pub(super) fn only_has_to_write(&self, bytes: usize, has_readers: bool) -> bool {
+        self.file.is_some() && !self.pages.is_due(self.written.position + bytes as u64, has_readers)
     }
 
     pub(super) fn start_writeback(&self) -> bool {
         let file = self.file.as_ref().filter(|_| self.synced != self.written);
-        file.inspect(|file| file.start_writeback(self.synced.position)).is_some()
+        file.inspect(|file| file.start_writeback(self.synced.position..self.written.position)).is_some()
     }
 
     pub(super) fn sync(&mut self) -> Result<()> {
@@ -148,7 +163,7 @@ impl Writer {
     /// Goes on from a segment that is synced up to `end`, and ends there.
     pub(super) fn resume_at(&mut self, base_offset: Offset, end: Place) {
         (self.active_base, self.file) = (Some(base_offset), None);
-        (self.written, self.synced) = (end, end);
+        (self.written, self.synced, self.pages) = (end, end, Pages::from(end.position));
     }
 
     /// Stores a checkpoint in one slot, or if it must never be lost, in both.
@@ -171,6 +186,9 @@ impl Writer {
         // A stored start offset must lie in the synced part, and a segment must be there before the others go.
         if ending.sync || marks.start_offset > self.synced.offset || deletes && self.synced.position == 0 {
             self.sync()?;
+        }
+        if let Some(file) = &self.file {
+            self.pages.advise(&**file, self.written.position, self.synced.position, ending.has_readers);
         }
         let checkpoint = marks.up_to(self.synced.offset);
         let is_final = checkpoint.must_replace(&stored);
