@@ -54,6 +54,10 @@ impl Pool {
         self.used.get() >= self.limit as i64
     }
 
+    pub fn is_nearly_empty(&self) -> bool {
+        self.used.get() < self.limit as i64 / 4
+    }
+
     pub async fn room(&self) {
         while self.is_full() {
             let freed = self.freed.notified();

@@ -12,7 +12,7 @@ use skidway_proto::v1::RecordSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::loads::Load;
-use super::{Place, Slot, await_bytes, size_of};
+use super::{Place, Slot, await_bytes, end_of, size_of};
 use crate::apis::Call;
 use crate::errors::Failure;
 use crate::memory::Charge;
@@ -39,6 +39,7 @@ struct Pass<'a> {
 }
 
 pub(super) async fn gather(call: &Call<'_>, slots: &mut [Slot], max_bytes: usize) -> Held {
+    call.session.loads.hold_to(call.operations.metadata().map(|metadata| metadata.version).unwrap_or_default());
     let mut unread = Vec::new();
     for (index, slot) in slots.iter_mut().enumerate() {
         let Some(place) = slot.place else { continue };
@@ -67,6 +68,26 @@ pub(super) async fn gather(call: &Call<'_>, slots: &mut [Slot], max_bytes: usize
     let held = pass.held;
     fit(slots, max_bytes);
     held
+}
+
+/// Begins the reads that the consumer will ask for next, so that they run while it works on this reply.
+pub(super) fn read_ahead(call: &Call<'_>, slots: &[Slot]) {
+    let (pool, Ok(metadata)) = (&call.session.shared.pools.records, call.operations.metadata()) else { return };
+    for slot in slots.iter().filter(|slot| slot.error.is_none()) {
+        let (Some(place), Some(next)) = (slot.place, end_of(&slot.batches)) else { continue };
+        // A ceiling takes records at any moment, with no change in the metadata.
+        let is_timeless =
+            || metadata.topics.get(&place.id.topic).is_some_and(|it| metadata.topic_settings(it).maximum.is_none());
+        if next.0 < slot.high_watermark
+            && pool.is_nearly_empty()
+            && call.session.loads.has_spare_places()
+            && is_timeless()
+        {
+            let (operations, max_bytes) = (call.operations.clone(), place.max_bytes.max(1));
+            let read = async move { operations.read(place.id, next, max_bytes).await }.boxed();
+            call.session.loads.start((place.id, next), read, max_bytes.max(LEAST_READ_BYTES), pool);
+        }
+    }
 }
 
 impl Pass<'_> {

@@ -1,5 +1,6 @@
 //! Reads that go to the disk or the object store. Each runs as a task of its own, and outlives the fetch that began
-//! it: that fetch can then be answered without it, and a later one picks its records up.
+//! it: that fetch can then be answered without it, and a later one picks its records up. For a consumer that is behind,
+//! the next read is begun as its reply leaves.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use skidway_model::{Offset, PartitionId, Result};
+use skidway_model::{MetadataVersion, Offset, PartitionId, Result};
 use skidway_proto::v1::RecordSet;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -27,7 +28,7 @@ const MAX_LOADS: usize = 64;
 type Key = (PartitionId, Offset);
 
 #[derive(Default)]
-pub struct Loads(Mutex<HashMap<Key, Load>>);
+pub struct Loads(Mutex<HashMap<Key, Load>>, Mutex<MetadataVersion>);
 
 #[derive(Clone)]
 pub(super) struct Load {
@@ -87,12 +88,24 @@ impl Loads {
         Some(load)
     }
 
+    /// Reads that nobody has asked for must leave places for those of the partitions that have yet to be served.
+    pub(super) fn has_spare_places(&self) -> bool {
+        self.0.lock().len() < MAX_LOADS / 2
+    }
+
     pub(super) fn get(&self, key: Key) -> Option<Load> {
         self.0.lock().get(&key).cloned()
     }
 
     pub(super) fn forget(&self, key: Key) {
         self.0.lock().remove(&key);
+    }
+
+    /// Forgets all reads if the metadata has changed, since that may have erased records or revoked a right.
+    pub(super) fn hold_to(&self, version: MetadataVersion) {
+        if std::mem::replace(&mut *self.1.lock(), version) != version {
+            self.0.lock().clear();
+        }
     }
 
     /// Forgets the reads that the client has moved on from, and those whose records are stale.

@@ -93,6 +93,7 @@ pub(super) async fn fetch(call: &Call<'_>, request: &FetchRequest) -> Reply {
         withhold_unreadable(call, request, &mut slots);
         let bytes: usize = slots.iter().map(|slot| size_of(&slot.batches)).sum();
         if bytes >= min_bytes || slots.iter().any(Slot::is_urgent) || Instant::now() >= deadline {
+            gather::read_ahead(call, &slots);
             return encode(call, request, Ok(&slots));
         }
         let awaited: Vec<_> = slots.iter().filter_map(Slot::awaited).collect();
