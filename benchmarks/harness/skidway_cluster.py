@@ -37,10 +37,12 @@ class SkidwayCluster(Cluster):
         brokers = ",".join(self._grpc.values())
         return [self._binary, *arguments, "--brokers", brokers, "--timeout", f"{PATIENCE_SECONDS}s"]
 
-    def metric(self, broker: int, name: str, label: str = "") -> float:
+    def metric(self, broker: int, name: str, label: str = "", required: bool = False) -> float:
         """The sum over the metric's series, or over those that have a label such as `topic="orders"`."""
         with closing(http.client.HTTPConnection(self._http[broker], timeout=PATIENCE_SECONDS)) as connection:
             connection.request("GET", "/metrics")
             page = connection.getresponse().read().decode()
+        if required and f"\n{name}" not in page:
+            raise Failure(f"broker {broker} has no metric {name}")
         series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", page, re.MULTILINE)
         return sum(float(value) for labels, value in series if label in labels)

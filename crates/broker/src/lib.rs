@@ -15,6 +15,7 @@ mod access;
 mod api;
 mod clock;
 mod control;
+mod courtesy;
 mod groups;
 mod lifecycle;
 mod metrics;
@@ -36,8 +37,10 @@ use prometheus_client::registry::Registry;
 use skidway_access::Gate;
 use skidway_model::settings::NodeSettings;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_proto::Certified;
 use skidway_proto::transport::Dialer;
 use skidway_storage::DataDir;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tonic::service::RoutesBuilder;
 
 pub use crate::access::Entry;
@@ -86,10 +89,17 @@ impl Broker {
 
     /// Adds the services for other brokers.
     pub fn add_cluster_routes(&self, routes: &mut RoutesBuilder) {
-        routes.add_service(replication::service(&self.0));
         api::add_cluster_routes(&self.0, routes);
         groups::add_cluster_routes(&self.0, routes);
         tiering::add_cluster_routes(&self.0, routes);
+    }
+
+    /// Serves a follower's connection to the cluster listener, until it ends.
+    pub async fn serve_follower(&self, connection: impl AsyncRead + AsyncWrite, caller: Certified) {
+        let serving = replication::serve(&self.0, connection, caller);
+        if let Some(Err(error)) = self.0.halt.run_until_cancelled(serving).await {
+            tracing::debug!("a follower's stream has ended: {error}");
+        }
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {

@@ -1,10 +1,10 @@
 //! The state that all of a broker's tasks share.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 use skidway_access::Gate;
 use skidway_model::metadata::Metadata;
@@ -15,7 +15,9 @@ use tokio::sync::{Semaphore, SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::BrokerConfig;
+use crate::api::crowding::Crowding;
 use crate::control::ControllerLink;
+use crate::courtesy::Courtesy;
 use crate::groups::Groups;
 use crate::partition::{Partition, Wiring};
 use crate::peers::Peers;
@@ -48,6 +50,8 @@ pub struct Node {
     pub controller: ControllerLink,
     pub peers: Peers,
     pub followers: FollowerStreams,
+    pub courtesy: Courtesy,
+    pub crowding: Crowding,
     pub groups: Groups,
     pub tiering: Tiering,
     /// The broker has asked the controller to move everything off it.
@@ -74,6 +78,8 @@ impl Node {
             wiring: Arc::new(wiring),
             controller: ControllerLink::default(),
             followers: FollowerStreams::default(),
+            courtesy: Courtesy::default(),
+            crowding: Crowding::default(),
             groups: Groups::default(),
             tiering: Tiering::default(),
             stopping: watch::Sender::new(false),

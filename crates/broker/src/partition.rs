@@ -3,14 +3,14 @@
 //! Every event goes through [`Partition::with`], which afterwards collects all that the replica wants done. Nothing
 //! blocks while the lock is held.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use hashbrown::HashMap;
 use parking_lot::Mutex;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Now, Offset, PartitionId, Result};
 use skidway_replica::{Ack, Reopen, Replica, Ticket, Turn, Write};
-use skidway_storage::{Appended, Chore, Disk, Log, Scheduler, Work};
+use skidway_storage::{Appended, Chore, Disk, Done, Log, Scheduler, Work};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot, watch};
 
@@ -85,7 +85,16 @@ impl Partition {
 
     /// Gives the replica an event, and carries out what follows from it. `None` if it has been retired.
     pub fn with<T>(self: &Arc<Self>, event: impl FnOnce(&mut Replica, Now) -> T) -> Option<T> {
-        self.drive(&mut self.state.lock(), |replica, _, now| event(replica, now))
+        self.handle(|replica, _, now| event(replica, now))
+    }
+
+    /// As [`Self::with`], on a thread that may block. It does a brief write itself, which is quicker than handing it over.
+    pub fn with_blocking(self: &Arc<Self>, event: impl FnOnce(&mut Replica, Now)) {
+        let driven = self.drive(&mut self.state.lock(), |replica, _, now| event(replica, now));
+        match driven.and_then(|((), work)| work) {
+            Some(work) if work.is_brief() => self.finish_work(Instant::now(), work.run()),
+            work => self.submit(work),
+        }
     }
 
     /// As [`Self::with`], for a client's request.
@@ -100,7 +109,7 @@ impl Partition {
 
     /// Appends a batch. An error here is a refusal.
     pub fn produce(self: &Arc<Self>, write: &Write<'_>) -> Result<Acknowledgement> {
-        let taken = self.drive(&mut self.state.lock(), |replica, producers, now| {
+        let taken = self.handle(|replica, producers, now| {
             let (sender, receiver) = oneshot::channel();
             producers.insert(replica.produce(write, now)?, sender);
             Ok(receiver)
@@ -157,11 +166,18 @@ impl Partition {
         }
     }
 
+    fn handle<T>(self: &Arc<Self>, event: impl FnOnce(&mut Replica, &mut Producers, Now) -> T) -> Option<T> {
+        let (result, work) = self.drive(&mut self.state.lock(), event)?;
+        self.submit(work);
+        Some(result)
+    }
+
+    /// The work that it yields is to be started once the lock is free, since the disk thread will soon want that.
     fn drive<T>(
         self: &Arc<Self>,
         state: &mut State,
         event: impl FnOnce(&mut Replica, &mut Producers, Now) -> T,
-    ) -> Option<T> {
+    ) -> Option<(T, Option<Work>)> {
         let replica = state.replica.as_mut()?;
         let (wiring, now) = (&self.wiring, clock::now());
         if state.full != wiring.usage.is_full() {
@@ -176,10 +192,11 @@ impl Partition {
         if let Some(leader) = replica.leader_to_tell() {
             wiring.for_leaders.of(leader).push(self.id);
         }
+        let mut work = None;
         if !state.on_disk && !state.retiring {
-            if let Some(work) = replica.take_work(now) {
+            work = replica.take_work(now);
+            if work.is_some() {
                 state.on_disk = true;
-                self.run_work(work);
             } else if let Some(reopen) = replica.take_reopen(now) {
                 state.on_disk = true;
                 self.run_reopen(reopen);
@@ -196,16 +213,18 @@ impl Partition {
             replica.shed_cache();
         }
         wiring.usage.replace(&mut state.share, Share::of(replica.log(), replica.fault().is_none()));
-        Some(result)
+        Some((result, work))
     }
 
-    fn run_work(self: &Arc<Self>, work: Work) {
+    fn submit(self: &Arc<Self>, work: Option<Work>) {
+        let Some(work) = work else { return };
         let (partition, began) = (Arc::clone(self), Instant::now());
-        let on_done = move |done| {
-            partition.wiring.metrics.disk_work_seconds.observe(began.elapsed().as_secs_f64());
-            partition.back_from_disk(|replica, now| replica.finish_work(done, now));
-        };
-        self.wiring.scheduler.submit(work, Box::new(on_done));
+        self.wiring.scheduler.submit(work, Box::new(move |done| partition.finish_work(began, done)));
+    }
+
+    fn finish_work(self: &Arc<Self>, began: Instant, done: Done) {
+        self.wiring.metrics.disk_work_seconds.observe(began.elapsed().as_secs_f64());
+        self.back_from_disk(|replica, now| replica.finish_work(done, now));
     }
 
     fn run_reopen(self: &Arc<Self>, reopen: Reopen) {
@@ -220,7 +239,9 @@ impl Partition {
     fn back_from_disk(self: &Arc<Self>, event: impl FnOnce(&mut Replica, Now)) {
         let mut state = self.state.lock();
         state.on_disk = false;
-        self.drive(&mut state, |replica, _, now| event(replica, now));
+        let driven = self.drive(&mut state, |replica, _, now| event(replica, now));
+        drop(state);
+        self.submit(driven.and_then(|((), work)| work));
         self.disk_finished.notify_waiters();
     }
 

@@ -1,8 +1,9 @@
 //! Which partitions have something for which peer, so that a stream never looks at the idle ones.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use hashbrown::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 use skidway_model::{NodeId, PartitionId};
 use tokio::sync::Notify;

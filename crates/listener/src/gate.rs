@@ -37,7 +37,8 @@ impl Kind {
 
     pub(crate) fn protocol(self) -> Protocol {
         match self {
-            Self::Client | Self::Cluster => Protocol::Grpc,
+            Self::Client => Protocol::Grpc,
+            Self::Cluster => Protocol::Cluster,
             Self::Http => Protocol::Http,
             Self::Kafka => Protocol::Kafka,
         }

@@ -11,7 +11,8 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use skidway_model::{Error, ErrorCode};
 use skidway_proto::to_status;
 use skidway_proto::transport::{
-    CANCELLED_CALLS, CONNECTION_WINDOW_BYTES, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, STREAM_WINDOW_BYTES,
+    CANCELLED_CALLS, CONNECTION_WINDOW_BYTES, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, REPLICATION_PREFACE,
+    STREAM_WINDOW_BYTES,
 };
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +21,7 @@ use tower::ServiceExt;
 
 use crate::arrivals::Inlet;
 use crate::calls::Calls;
-use crate::{Arrivals, Connection, Kind, Listener, Refused, Tasks};
+use crate::{Arrivals, Connection, Kind, Listener, Refused, Stream, Tasks};
 
 /// Calls at once on one client's connection. Nodes have no such limit, as they wait on each other for each partition.
 const MAX_CLIENT_CALLS: u32 = 1024;
@@ -32,15 +33,44 @@ const REFUSED_WINDOW_BYTES: u32 = 64 << 10;
 /// Serves the routes. Requests are counted in `arrivals`, if it is given.
 pub fn serve(listener: Listener, routes: Routes, arrivals: Option<Arc<Arrivals>>, tasks: &Tasks) {
     let (routes, closing) = (routes.prepare(), tasks.closing.clone());
+    listener.spawn(tasks, move |opened| answer_or_refuse(opened, routes.clone(), arrivals.clone(), closing.clone()));
+}
+
+/// Serves the routes between nodes, and hands the connections that are for replication to `replicate`.
+pub fn serve_cluster<F: Future<Output = ()> + Send + 'static>(
+    listener: Listener,
+    routes: Routes,
+    replicate: impl Fn(Connection) -> F + Clone + Send + Sync + 'static,
+    tasks: &Tasks,
+) {
+    let (routes, closing) = (routes.prepare(), tasks.closing.clone());
     listener.spawn(tasks, move |opened| {
-        let (routes, arrivals, closing) = (routes.clone(), arrivals.clone(), closing.clone());
+        let (routes, replicate, closing) = (routes.clone(), replicate.clone(), closing.clone());
         async move {
             match opened {
-                Ok(connection) => answer(connection, routes, arrivals, closing).await,
-                Err(refused) => drop(closing.run_until_cancelled(Box::pin(refuse(refused))).await),
+                Ok(connection) if is_for_replication(&connection.stream).await => replicate(connection).await,
+                opened => answer_or_refuse(opened, routes, None, closing).await,
             }
         }
     });
+}
+
+/// The first byte of a plain connection has already arrived.
+async fn is_for_replication(stream: &Stream) -> bool {
+    let (Stream::Plain(socket), mut first) = (stream, [0]) else { return stream.is_for_replication() };
+    socket.peek(&mut first).await.is_ok() && REPLICATION_PREFACE.starts_with(&first)
+}
+
+async fn answer_or_refuse(
+    opened: Result<Connection, Refused>,
+    routes: Routes,
+    arrivals: Option<Arc<Arrivals>>,
+    closing: CancellationToken,
+) {
+    match opened {
+        Ok(connection) => answer(connection, routes, arrivals, closing).await,
+        Err(refused) => drop(closing.run_until_cancelled(Box::pin(refuse(refused))).await),
+    }
 }
 
 async fn answer(connection: Connection, routes: Routes, arrivals: Option<Arc<Arrivals>>, closing: CancellationToken) {

@@ -20,6 +20,12 @@ pub trait Claim {
 #[derive(Clone, Copy, Debug)]
 pub struct Certified(Option<NodeId>);
 
+impl From<&Peer> for Certified {
+    fn from(peer: &Peer) -> Self {
+        Self(peer.node)
+    }
+}
+
 impl Certified {
     pub fn of<T>(request: &Request<T>) -> Self {
         Self(request.extensions().get::<Peer>().and_then(|peer| peer.node))

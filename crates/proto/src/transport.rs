@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use skidway_model::{Error, ErrorCode, NodeId, Result};
-use skidway_tls::{Connector, Expected};
+use skidway_tls::{Connector, Expected, Protocol, Stream};
 use tokio::net::{TcpListener, TcpStream};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint, Server, Uri};
@@ -68,6 +68,9 @@ pub fn endpoint(address: &str) -> Result<Endpoint> {
         .keep_alive_timeout(PING_TIMEOUT))
 }
 
+/// How a replication stream begins, up to the version of its framing. Its first byte tells it from HTTP/2.
+pub const REPLICATION_PREFACE: &[u8; 8] = b"SKIDWAY\x01";
+
 /// How a node connects to other nodes. The default is without TLS.
 #[derive(Clone, Debug, Default)]
 pub struct Dialer(Option<Connector>);
@@ -75,6 +78,19 @@ pub struct Dialer(Option<Connector>);
 impl Dialer {
     pub fn new(tls: Option<Connector>) -> Self {
         Self(tls)
+    }
+
+    /// A connection for a replication stream. With TLS, whoever answers must prove to be `node`.
+    pub async fn replication(&self, node: NodeId, address: &str) -> Result<Stream> {
+        let unreachable = |cause: String| Error::new(ErrorCode::Unavailable, format!("cannot connect: {cause}"));
+        let connect = async {
+            let socket = TcpStream::connect(address).await.map_err(|error| unreachable(error.to_string()))?;
+            socket.set_nodelay(true).ok();
+            let Some(connector) = &self.0 else { return Ok(Stream::Plain(socket)) };
+            connector.connect_for(Protocol::Replication, socket, Expected::Node(node)).await
+        };
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
+        connected.map_err(|_| unreachable("there was no answer in time".to_owned()))?
     }
 
     /// A connection of its own, made on first use. With TLS, whoever answers must prove to be `node`.

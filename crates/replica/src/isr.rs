@@ -78,7 +78,10 @@ impl Replica {
             self.log.forget_cached(before);
         }
         self.apply_trims();
-        self.expire(now);
+        // A size limit must hold under a burst too. The rules of age can wait for the tick.
+        if self.log.high_watermark() > before && self.assignment.settings.limits_size() {
+            self.expire(now);
+        }
         self.release_waiters();
         self.review_isr(now.moment);
         self.review_handover(now.moment);

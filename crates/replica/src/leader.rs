@@ -33,7 +33,12 @@ pub enum NextReply {
     Load(ReplyLoad),
 }
 
-pub struct ReplyLoad(Addressee, Load<Payload>);
+pub struct ReplyLoad {
+    to: Addressee,
+    load: Load<Payload>,
+    is_backlog: bool,
+}
+
 pub struct ReplyLoaded(Addressee, Loaded<Payload>);
 
 /// The fetch that a read was made for.
@@ -52,7 +57,23 @@ enum Payload {
 impl ReplyLoad {
     /// Blocks on the disk.
     pub fn run(self) -> ReplyLoaded {
-        ReplyLoaded(self.0, self.1.run())
+        ReplyLoaded(self.to, self.load.run())
+    }
+
+    /// Whether no commit waits for this read: the follower lacks committed records, so it cannot join the ISR, and the
+    /// ISR is large enough without it.
+    pub fn is_backlog(&self) -> bool {
+        self.is_backlog
+    }
+}
+
+impl ReplyLoaded {
+    /// Of the records that were read.
+    pub fn size_bytes(&self) -> usize {
+        match self.1.peek() {
+            Some(Payload::Frames(frames)) => frames.size_bytes(),
+            Some(Payload::Restart(_)) | None => 0,
+        }
     }
 }
 
@@ -192,7 +213,8 @@ impl Replica {
             }
         };
         self.addressed(to)?.hold = Some(Hold::Loading);
-        Some(NextReply::Load(ReplyLoad(to, load)))
+        let is_backlog = to.offset < self.log.high_watermark() && self.assignment.state.has_min_isr();
+        Some(NextReply::Load(ReplyLoad { to, load, is_backlog }))
     }
 
     /// The reply that a read was made for, unless events have overtaken it (R3).

@@ -36,6 +36,11 @@ impl<T> Load<T> {
 }
 
 impl<T> Loaded<T> {
+    /// What was read, which may be void.
+    pub(crate) fn peek(&self) -> Option<&T> {
+        self.outcome.as_ref().ok()
+    }
+
     pub(crate) fn leader_epoch(&self) -> LeaderEpoch {
         self.view.leader_epoch
     }

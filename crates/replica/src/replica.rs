@@ -154,9 +154,7 @@ impl Replica {
         if !self.log.is_settled() {
             return;
         }
-        if !self.is_leader() {
-            self.expire(now);
-        }
+        self.expire(now);
         self.roll_if_due(now);
         self.prepare_chores(now);
         if now.moment >= self.next_checkpoint {
@@ -170,6 +168,7 @@ impl Replica {
         if self.fault.is_some() {
             return None;
         }
+        self.log.set_has_readers(self.is_leader());
         let work = self.log.take_work()?;
         self.working_since = Some(now.moment);
         Some(work)
@@ -215,6 +214,9 @@ impl Replica {
             self.log.set_write_caching(self.assignment.settings.write_caching);
         }
         self.advance(now);
+        if self.is_leader() {
+            self.expire(now);
+        }
     }
 
     /// Does whatever the latest event has made possible.

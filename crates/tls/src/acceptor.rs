@@ -18,6 +18,8 @@ use crate::{Certificate, Credentials, PROVIDER, Stream, failure, invalid};
 
 const LINGER: Duration = Duration::from_millis(300);
 
+pub(crate) const REPLICATION: &[u8] = b"skidway-replication";
+
 /// Who is at the other end of an accepted connection. It is among the extensions of each gRPC and HTTP request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Peer {
@@ -39,6 +41,9 @@ impl Peer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     Grpc,
+    Replication,
+    /// Either of the two above.
+    Cluster,
     Http,
     Kafka,
 }
@@ -48,6 +53,8 @@ impl Protocol {
     pub(crate) fn names(self) -> Vec<Vec<u8>> {
         match self {
             Self::Grpc => vec![b"h2".to_vec()],
+            Self::Replication => vec![REPLICATION.to_vec()],
+            Self::Cluster => [Self::Grpc.names(), Self::Replication.names()].concat(),
             Self::Http => vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()],
             Self::Kafka => Vec::new(),
         }

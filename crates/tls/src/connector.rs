@@ -1,4 +1,4 @@
-//! The dialling end of a handshake, for gRPC.
+//! The dialling end of a handshake.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -52,8 +52,13 @@ impl Connector {
         &self.0
     }
 
-    /// Shakes hands, for as long as the caller waits.
+    /// As [`Self::connect_for`], for gRPC.
     pub async fn connect(&self, socket: TcpStream, expected: Expected<'_>) -> Result<Stream> {
+        self.connect_for(Protocol::Grpc, socket, expected).await
+    }
+
+    /// Shakes hands, for as long as the caller waits.
+    pub async fn connect_for(&self, protocol: Protocol, socket: TcpStream, expected: Expected<'_>) -> Result<Stream> {
         let material = self.0.current();
         let roots = material.roots.clone().unwrap_or_else(|| Arc::clone(&SYSTEM_ROOTS));
         let builder = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
@@ -72,7 +77,7 @@ impl Connector {
         };
         let offer = Arc::new(Offer { identity: material.identity.clone(), is_asked_for: AtomicBool::new(false) });
         let mut config = builder.with_client_cert_resolver(offer.clone());
-        config.alpn_protocols = Protocol::Grpc.names();
+        config.alpn_protocols = protocol.names();
         config.resumption = Resumption::disabled();
 
         let handshake = TlsConnector::from(Arc::new(config)).connect(name, socket);

@@ -7,9 +7,11 @@ use skidway::local::Role;
 use skidway_model::control::Registration;
 use skidway_model::metadata::encode;
 use skidway_model::{DirectoryId, IncarnationId, NodeId};
-use skidway_proto::cluster::RegisterRequest;
+use skidway_proto::cluster::{RegisterRequest, ReplicateRequest, Sender};
+use skidway_proto::transport::{Dialer, REPLICATION_PREFACE};
 use skidway_proto::v1;
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::methods;
 use crate::harness::{Certificates, Fixture, Process, Rpc, eventually, lines, skidway};
@@ -79,7 +81,40 @@ fn every_cluster_method_is_closed_to_outsiders_and_to_a_node_under_anothers_id()
         assert!(!own.contains("certificate"), "{path}: {own}");
         claims += 1;
     }
-    assert!(methods.len() > 20 && claims > 13, "{} methods, {claims} with a claim", methods.len());
+    assert!(methods.len() > 19 && claims > 12, "{} methods, {claims} with a claim", methods.len());
+}
+
+/// What a broker answers to a follower that greets it as `claimed`, or why it does not.
+fn greet(dialer: &Dialer, address: &str, claimed: u32) -> String {
+    let sender = Sender { node_id: claimed, ..Default::default() };
+    let greeting = ReplicateRequest { sender: Some(sender), leader_id: 1, fetches: Vec::new() }.encode_to_vec();
+    let message = [REPLICATION_PREFACE, &(greeting.len() as u32).to_be_bytes()[..], &[0; 4], &greeting].concat();
+    let converse = async {
+        let mut stream = dialer.replication(NodeId(1), address).await?;
+        let mut answer = Vec::new();
+        // A stranger's connection may be reset at any point.
+        stream.write_all(&message).await.and(stream.flush().await).ok();
+        stream.read_to_end(&mut answer).await.ok();
+        skidway_model::Result::Ok(String::from_utf8_lossy(&answer).into_owned())
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(converse).unwrap_or_else(|error| error.message)
+}
+
+#[test]
+fn replication_is_closed_to_outsiders_and_to_a_node_under_anothers_id() {
+    let (mut fixture, elsewhere) = (Fixture::secured(1, 1, &[]), TempDir::new().unwrap());
+    let address = fixture.node(1).cluster_address().to_string();
+    let (ours, foreign) = (fixture.certificates(), Certificates::new(elsewhere.path()));
+    let with = |files| Dialer::new(Some(ours.connector(files)));
+    let outsiders = [Some(foreign.files("node", "7")), Some(fixture.user_certificate("admin")), None].map(with);
+    for dialer in outsiders.iter().chain([&Dialer::default()]) {
+        let answer = greet(dialer, &address, 7);
+        assert!(!answer.as_bytes().starts_with(REPLICATION_PREFACE), "{answer}");
+    }
+    let member = with(Some(ours.files("node", "7")));
+    let (own, anothers) = (greet(&member, &address, 7), greet(&member, &address, 1));
+    assert!(anothers.contains("claims to be node 1, and its certificate names 7"), "{anothers}");
+    assert!(own.as_bytes().starts_with(REPLICATION_PREFACE) && !own.contains("certificate"), "{own}");
 }
 
 #[test]

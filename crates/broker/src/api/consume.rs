@@ -33,6 +33,7 @@ pub fn open(node: &Arc<Node>, request: &v1::ConsumeRequest) -> Result<Answers<v1
     let (events, outgoing) = mpsc::channel(QUEUED_MESSAGES);
     let node = Arc::clone(node);
     tokio::spawn(async move {
+        let _counted = node.crowding.clone();
         let all: FuturesUnordered<_> = readers.into_iter().map(|reader| reader.run(&node, &events)).collect();
         let result = tokio::select! {
             result = all.try_collect::<()>() => result,

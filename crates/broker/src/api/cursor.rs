@@ -39,7 +39,8 @@ impl Cursor {
     }
 
     /// What follows, without waiting. Pass it to [`Self::pass`] to move on.
-    pub async fn read(self, node: &Node) -> Result<v1::RecordSet> {
+    pub async fn read(mut self, node: &Node) -> Result<v1::RecordSet> {
+        self.max_bytes = self.max_bytes.min(node.crowding.response_bytes());
         let set = requests::read(node, self.target, self.offset, self.last_epoch, self.max_bytes).await?;
         let is_compressed = |batch: &Bytes| BatchHeader::parse(batch).is_ok_and(|h| h.codec != Codec::None);
         let shown = if self.plain && set.batches.iter().any(is_compressed) {

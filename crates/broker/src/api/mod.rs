@@ -5,6 +5,7 @@ pub mod answers;
 mod audit;
 mod changes;
 pub mod consume;
+pub mod crowding;
 pub mod cursor;
 pub mod describe;
 pub mod elect;

@@ -1,21 +1,25 @@
-//! The follower's end of the streams: one task for each other broker, connected while that broker leads anything here.
+//! The follower's end of the streams: one for each other broker, connected while that broker leads anything here.
+//!
+//! Each has a thread of its own. So it can write unsynced records itself, and confirm them without waking another
+//! thread, while a disk that is slow to take them holds up nothing but the stream.
 
-use std::collections::HashSet;
+use std::collections::hash_map::{Entry, HashMap};
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use skidway_model::metadata::{Broker, Metadata};
 use skidway_model::{Error, ErrorCode, NodeId, OrderId, Result};
-use skidway_proto::cluster::replication_service_client::ReplicationServiceClient;
 use skidway_proto::cluster::{ReplicateRequest, ReplicateResponse};
-use skidway_proto::{from_status, transport};
+use skidway_proto::transport;
 use skidway_replica::{Reply, ReplyBody};
-use tokio::sync::mpsc;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, timeout};
-use tokio_stream::wrappers::ReceiverStream;
-use tonic::Streaming;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::socket::{self, Inbox, Outbox};
 use super::wire;
 use crate::node::Node;
 use crate::partition::Partition;
@@ -28,15 +32,32 @@ pub fn start(node: &Arc<Node>) {
     let node = Arc::clone(node);
     Arc::clone(&node).spawn(async move {
         let mut applied = node.applied.subscribe();
-        let mut known = HashSet::from([node.id]);
+        let mut threads: HashMap<NodeId, DropGuard> = HashMap::new();
         loop {
-            for &broker in applied.borrow_and_update().brokers.keys().filter(|broker| known.insert(**broker)) {
-                node.spawn(follow(Arc::clone(&node), broker));
+            let metadata = Arc::clone(&applied.borrow_and_update());
+            threads.retain(|broker, _| metadata.brokers.contains_key(broker));
+            for &broker in metadata.brokers.keys().filter(|broker| **broker != node.id) {
+                let Entry::Vacant(place) = threads.entry(broker) else { continue };
+                match follow_in_thread(&node, broker) {
+                    Ok(thread) => _ = place.insert(thread),
+                    Err(error) => node.fail(Error::new(ErrorCode::Internal, format!("cannot start a thread: {error}"))),
+                }
             }
             // `node` owns the sender, so the wait cannot fail.
             applied.changed().await.ok();
         }
     });
+}
+
+/// The thread ends when the guard is dropped.
+fn follow_in_thread(node: &Arc<Node>, leader: NodeId) -> std::io::Result<DropGuard> {
+    let stop = CancellationToken::new();
+    let following = stop.clone().run_until_cancelled_owned(follow(Arc::clone(node), leader));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
+    // As a task, it can wake itself without a system call.
+    let task = runtime.spawn(following);
+    std::thread::Builder::new().name(format!("follow-{leader}")).spawn(move || runtime.block_on(task))?;
+    Ok(stop.drop_guard())
 }
 
 async fn follow(node: Arc<Node>, leader: NodeId) {
@@ -64,12 +85,13 @@ async fn follow(node: Arc<Node>, leader: NodeId) {
 }
 
 async fn stream(node: &Node, leader: &Broker) -> Result<Infallible> {
-    let channel = node.config.dialer.channel(leader.id, &leader.cluster_address)?;
-    let mut client = ReplicationServiceClient::new(channel).max_decoding_message_size(transport::MAX_MESSAGE_BYTES);
-    let (requests, outgoing) = mpsc::channel(1);
+    let connection = node.config.dialer.replication(leader.id, &leader.cluster_address).await?;
+    let (mut inbox, mut outbox) = socket::open(connection, transport::MAX_MESSAGE_BYTES).await?;
     let greeting = ReplicateRequest { sender: Some(node.sender()?), leader_id: leader.id.0, fetches: Vec::new() };
-    requests.send(greeting).await.ok();
-    let replies = client.replicate(ReceiverStream::new(outgoing)).await.map_err(|status| from_status(&status))?;
+    outbox.send(&greeting, &[]).await?;
+    if let Some(refusal) = inbox.receive::<ReplicateResponse>().await?.0.refusal {
+        return Err(refusal.into());
+    }
     for partition in node.all_partitions() {
         partition.with(|replica, _| {
             if replica.assignment().state.leader == Some(leader.id) {
@@ -78,37 +100,55 @@ async fn stream(node: &Node, leader: &Broker) -> Result<Infallible> {
         });
     }
     tokio::select! {
-        error = receive(node, replies.into_inner()) => error,
-        error = send(node, leader.id, requests) => error,
+        biased;
+        error = receive(node, inbox) => error,
+        error = send(node, leader.id, outbox) => error,
     }
 }
 
-async fn send(node: &Node, leader: NodeId, requests: mpsc::Sender<ReplicateRequest>) -> Result<Infallible> {
+async fn send(node: &Node, leader: NodeId, mut outbox: Outbox<impl AsyncWrite + Unpin>) -> Result<Infallible> {
     let ready = node.wiring.for_leaders.of(leader);
     loop {
-        ready.wait().await;
-        let place = requests.reserve().await.map_err(|_| ended())?;
+        let must_ping = tokio::select! {
+            biased;
+            () = ready.wait() => false,
+            () = outbox.ping_due() => true,
+        };
         let fetches: Vec<_> = std::iter::from_fn(|| ready.pop())
             .filter_map(|id| Some(wire::encode_fetch(id, node.partition(id)?.with(|r, _| r.next_fetch(leader))??)))
             .take(MAX_FETCHES_PER_MESSAGE)
             .collect();
-        if !fetches.is_empty() {
-            place.send(ReplicateRequest { fetches, ..Default::default() });
+        if must_ping || !fetches.is_empty() {
+            outbox.send(&ReplicateRequest { fetches, ..Default::default() }, &[]).await?;
         }
     }
 }
 
-async fn receive(node: &Node, mut replies: Streaming<ReplicateResponse>) -> Result<Infallible> {
+async fn receive(node: &Node, mut inbox: Inbox<impl AsyncRead + Unpin>) -> Result<Infallible> {
     loop {
         node.wiring.usage.room_in_memory().await;
-        let response = replies.message().await.map_err(|status| from_status(&status))?.ok_or_else(ended)?;
+        let (response, mut frames) = inbox.receive::<ReplicateResponse>().await?;
         for reply in response.replies {
-            let (id, reply) = wire::decode_reply(reply)?;
+            let (id, reply) = wire::decode_reply(reply, &mut frames)?;
             if let Some(partition) = node.partition(id) {
                 deliver(node, &partition, reply).await;
             }
         }
+        let_sender_run().await;
     }
+}
+
+/// A stream that is never idle must still confirm what it has stored. Tokio's own yield would poll the sockets too.
+async fn let_sender_run() {
+    let mut has_yielded = false;
+    let once = |context: &mut std::task::Context<'_>| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    };
+    poll_fn(once).await;
 }
 
 async fn deliver(node: &Node, partition: &Arc<Partition>, mut reply: Reply) {
@@ -121,9 +161,5 @@ async fn deliver(node: &Node, partition: &Arc<Partition>, mut reply: Reply) {
             (*frames, applied) = (filtered, last);
         }
     }
-    partition.with(|replica, now| replica.on_filtered_reply(reply, applied, now));
-}
-
-fn ended() -> Error {
-    Error::new(ErrorCode::Unavailable, "the leader ended the stream")
+    partition.with_blocking(|replica, now| replica.on_filtered_reply(reply, applied, now));
 }

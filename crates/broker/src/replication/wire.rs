@@ -1,5 +1,6 @@
 //! Fetches and replies as messages.
 
+use bytes::Bytes;
 use skidway_model::control::LogEnd;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionEpoch, PartitionId, Result};
 use skidway_proto::cluster::partition_reply::Body;
@@ -37,11 +38,14 @@ pub fn decode_fetch(wire: &PartitionFetch) -> Result<(PartitionId, Fetch)> {
     Ok((PartitionKey::parse(wire.partition.as_ref())?, fetch))
 }
 
-pub fn encode_reply(id: PartitionId, reply: Reply) -> PartitionReply {
+/// Adds the reply's frames to `payload`.
+pub fn encode_reply(id: PartitionId, reply: Reply, payload: &mut Vec<Bytes>) -> PartitionReply {
     let body = match reply.body {
         ReplyBody::Records { frames, marks: Marks { high_watermark, start, active_base, cleaning } } => {
+            let frame_bytes = frames.size_bytes() as u32;
+            payload.extend(frames.into_chunks());
             Body::Records(ReplyRecords {
-                frames: frames.into_chunks(),
+                frame_bytes,
                 high_watermark: high_watermark.0,
                 start_offset: start.0,
                 active_base_offset: active_base.0,
@@ -63,13 +67,17 @@ pub fn encode_reply(id: PartitionId, reply: Reply) -> PartitionReply {
     }
 }
 
-/// Also checks every checksum, so that what was damaged on the way is never stored.
-pub fn decode_reply(wire: PartitionReply) -> Result<(PartitionId, Reply)> {
+/// Takes its frames from the front of `payload`, and checks every checksum, so that what was damaged on the way is never
+/// stored.
+pub fn decode_reply(wire: PartitionReply, payload: &mut Bytes) -> Result<(PartitionId, Reply)> {
     let id = PartitionKey::parse(wire.partition.as_ref())?;
     let damaged = |error: StorageError| Error::new(ErrorCode::InvalidBatch, format!("its reply for {id}: {error}"));
     let body = match wire.body {
+        Some(Body::Records(records)) if records.frame_bytes as usize > payload.len() => {
+            return Err(Error::new(ErrorCode::InvalidRequest, format!("its reply for {id} is cut short")));
+        }
         Some(Body::Records(records)) => ReplyBody::Records {
-            frames: Frames::verify(records.frames).map_err(damaged)?,
+            frames: Frames::verify(vec![payload.split_to(records.frame_bytes as usize)]).map_err(damaged)?,
             marks: Marks {
                 high_watermark: Offset(records.high_watermark),
                 start: Offset(records.start_offset),

@@ -8,9 +8,10 @@ use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, Result};
 use skidway_proto::cluster::{AwaitRecordsRequest, ForwardReadRequest};
 use skidway_proto::v1;
 use skidway_replica::{ReadRequest, ReadStep, Records};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::route::{Route, Target};
+use crate::courtesy::metering_device;
 use crate::node::Node;
 use crate::partition::Partition;
 use crate::tiering;
@@ -29,7 +30,7 @@ pub async fn read(
     match target.route(node).await? {
         Route::Local(partition) => {
             let request = ReadRequest { offset, leader_epoch: target.seen_epoch, last_epoch, max_bytes };
-            let records = read_here(node, &partition, &request).await?;
+            let records = read_here(node, &partition, &request, true).await?;
             node.wiring.metrics.consumed_bytes.inc_by(records.frames.size_bytes() as u64);
             to_record_set(node, records).await
         }
@@ -55,16 +56,19 @@ pub async fn read_frames(
     max_bytes: usize,
 ) -> Result<Records> {
     let request = ReadRequest { offset: offset.into(), leader_epoch: LeaderEpoch(0), last_epoch: None, max_bytes };
-    read_here(node, partition, &request).await
+    read_here(node, partition, &request, false).await
 }
 
-async fn read_here(node: &Node, partition: &Arc<Partition>, request: &ReadRequest) -> Result<Records> {
+async fn read_here(node: &Node, partition: &Arc<Partition>, request: &ReadRequest, gives_way: bool) -> Result<Records> {
     loop {
         let records = match partition.request(|replica, now| replica.read(request, now))? {
             None => None,
             Some(ReadStep::Ready(records)) => Some(records),
             Some(ReadStep::Load(load)) => {
-                let loaded = node.blocking(move || load.run()).await;
+                let is_metered = gives_way && node.courtesy.is_needed();
+                let job = move || if is_metered { metering_device(|| load.run()) } else { (load.run(), 0) };
+                let (began, (loaded, cold_bytes)) = (Instant::now(), node.blocking(job).await);
+                node.courtesy.give_way(began, cold_bytes).await;
                 partition.request(|replica, now| replica.finish_read(request, loaded, now))?
             }
             Some(ReadStep::Remote(read)) => {

@@ -33,7 +33,7 @@ pub struct Batch {
 pub struct Pending(Progress);
 
 enum Progress {
-    Local { acknowledgement: Acknowledgement, began: Instant },
+    Local { acknowledgement: Acknowledgement, began: Instant, bytes: usize },
     Relayed { remote: Remote, answer: Relayed, timeout: Duration },
 }
 
@@ -55,11 +55,13 @@ pub async fn submit(node: &Node, batch: &Batch) -> Result<Pending> {
 impl Pending {
     pub async fn outcome(self, node: &Node) -> Result<v1::Appended> {
         match self.0 {
-            Progress::Local { acknowledgement, began } => {
+            Progress::Local { acknowledgement, began, bytes } => {
                 let metrics = &node.wiring.metrics;
                 let result = acknowledgement.await.unwrap_or_else(|_| Err(node.stopped().with_unknown_outcome()));
                 let appended = result.inspect_err(|error| metrics.count_failed_write(error))?;
-                metrics.produce_seconds.observe(began.elapsed().as_secs_f64());
+                let waited = began.elapsed();
+                metrics.produce_seconds.observe(waited.as_secs_f64());
+                node.courtesy.note_write(bytes, waited);
                 Ok(v1::Appended { base_offset: Some(appended.base_offset.0), append_time: appended.append_time.0 })
             }
             // It is never sent again from here: only its producer knows whether that is safe (R13).
@@ -90,7 +92,7 @@ async fn append(node: &Node, partition: &Arc<Partition>, batch: &Batch) -> Resul
     let acknowledgement = partition.produce(&Write { batch: &batch.bytes, summary: &summary, acks, deadline })?;
     node.wiring.metrics.produced_bytes.inc_by(batch.bytes.len() as u64);
     node.wiring.metrics.produced_records.inc_by(summary.header.record_count.unsigned_abs().into());
-    Ok(Progress::Local { acknowledgement, began })
+    Ok(Progress::Local { acknowledgement, began, bytes: batch.bytes.len() })
 }
 
 async fn check(node: &Node, partition: &Partition, bytes: &Bytes) -> Result<Summary> {

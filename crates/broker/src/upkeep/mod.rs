@@ -7,7 +7,7 @@ mod space;
 mod throttle;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::node::Node;
 use cleaner::Cleaner;
@@ -26,8 +26,11 @@ pub async fn start(node: &Arc<Node>) {
 
 async fn tick(node: Arc<Node>) {
     let cleaner = Cleaner::start(&node);
+    let mut last_tick = Instant::now();
     loop {
         tokio::time::sleep(TICK).await;
+        let span = std::mem::replace(&mut last_tick, Instant::now()).elapsed();
+        node.courtesy.review(span, node.config.settings.background_bytes_per_second);
         let mut due = Vec::new();
         for partition in node.all_partitions() {
             let wishes = partition.with(|replica, now| {

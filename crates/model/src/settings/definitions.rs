@@ -122,6 +122,7 @@ pub const DEFINITIONS: &[Definition] = &[
     MIN_FREE_BYTES,
     STORAGE_MAX_BYTES,
     SCRUB_RATE,
+    BACKGROUND_RATE,
     lifecycle::CLEANER_THREADS,
     lifecycle::CLEANER_RATE,
     lifecycle::CLEANER_MEMORY,
@@ -335,6 +336,15 @@ pub(super) const SCRUB_RATE: Definition = Definition {
     kind: Kind::Size { min: 0, max: LARGEST, unlimited: false },
     default: Some("4194304"),
     doc: "How fast old segments are reread in search of damage; 0 turns that off.",
+};
+
+pub(super) const BACKGROUND_RATE: Definition = Definition {
+    name: "storage.background.min.bytes.per.second",
+    scope: Scope::Node,
+    aliases: &[],
+    kind: Kind::Size { min: 1 << 20, max: LARGEST, unlimited: false },
+    default: Some("12582912"),
+    doc: "Each cold read, and each copy to a replica that is behind, keeps this rate beside producers.",
 };
 
 pub(super) const SNAPSHOT_ENTRIES: Definition = Definition {

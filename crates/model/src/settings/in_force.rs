@@ -136,6 +136,11 @@ impl TopicSettings {
         self.ceiling().map(|age| now.minus(age))
     }
 
+    /// Whether segments can go for their size, from the partition or from the brokers' disks.
+    pub fn limits_size(&self) -> bool {
+        self.retention_bytes.is_some() || self.tiering.as_ref().is_some_and(|local| local.retention_bytes.is_some())
+    }
+
     /// The minimum ISR of a partition with that many replicas.
     pub fn min_isr(&self, replicas: u32) -> u32 {
         self.min_insync_replicas.unwrap_or(2).min(replicas)

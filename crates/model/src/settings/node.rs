@@ -27,6 +27,7 @@ pub struct NodeSettings {
     pub storage_max_bytes: Option<u64>,
     /// 0 turns the scrub off.
     pub scrub_bytes_per_second: u64,
+    pub background_bytes_per_second: u64,
     pub cleaner_threads: usize,
     /// `None` is unlimited.
     pub cleaner_bytes_per_second: Option<u64>,
@@ -60,6 +61,7 @@ impl NodeSettings {
             storage_min_free_bytes: layers.number(&table::MIN_FREE_BYTES),
             storage_max_bytes: layers.number(&table::STORAGE_MAX_BYTES),
             scrub_bytes_per_second: layers.number(&table::SCRUB_RATE).unwrap_or_default(),
+            background_bytes_per_second: layers.number(&table::BACKGROUND_RATE).unwrap_or_default(),
             cleaner_threads: layers.number(&lifecycle::CLEANER_THREADS).unwrap_or_default(),
             cleaner_bytes_per_second: layers.number(&lifecycle::CLEANER_RATE),
             cleaner_memory_bytes: layers.number(&lifecycle::CLEANER_MEMORY).unwrap_or_default(),

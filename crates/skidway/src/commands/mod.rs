@@ -91,6 +91,7 @@ pub enum Command {
 }
 
 pub fn run(command: Command, options: Options) -> ExitCode {
+    crate::serve::memory::keep_small();
     let result = tokio::runtime::Runtime::new().context("cannot start the runtime").and_then(|runtime| {
         let result = runtime.block_on(dispatch(command, &options));
         // A name look-up that hangs must not hold up the exit.

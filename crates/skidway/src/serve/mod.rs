@@ -11,7 +11,7 @@ mod health;
 mod http;
 mod listeners;
 mod logging;
-mod memory;
+pub mod memory;
 mod node;
 pub mod probe;
 mod process_metrics;

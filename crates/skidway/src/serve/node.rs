@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use futures::future::{OptionFuture, join_all};
 use skidway_broker::{Broker, BrokerConfig};
 use skidway_controller::{Controller, ControllerConfig};
-use skidway_listener::{Arrivals, Kind, Tasks, grpc};
+use skidway_listener::{Arrivals, Connection, Kind, Tasks, grpc};
 use skidway_proto::PUBLIC_DESCRIPTORS;
 use skidway_storage::DataDir;
 use tonic::service::RoutesBuilder;
@@ -87,7 +87,16 @@ pub async fn run(config: Config) -> Result<()> {
         kafka.into_iter().for_each(|(name, listener)| server.listen(name.clone(), gated(&name, listener.socket)));
         kafka_server = Some(server);
     }
-    grpc::serve(gates.listener(Kind::Cluster, cluster.socket), cluster_routes.routes(), None, &grpc_tasks);
+    let broker = parts.broker.clone();
+    let replicate = move |Connection { stream, peer, .. }| {
+        let broker = broker.clone();
+        async move {
+            if let Some(broker) = broker {
+                broker.serve_follower(stream, (&peer).into()).await;
+            }
+        }
+    };
+    grpc::serve_cluster(gates.listener(Kind::Cluster, cluster.socket), cluster_routes.routes(), replicate, &grpc_tasks);
     readiness.started(parts.clone());
     tracing::info!("serving");
 

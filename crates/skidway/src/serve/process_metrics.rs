@@ -29,7 +29,7 @@ struct Process {
 
 impl Collector for Process {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        if let Some(seconds) = fs::read_to_string("/proc/self/stat").ok().and_then(|stat| cpu_seconds(&stat)) {
+        if let Some(seconds) = used_cpu_seconds() {
             encode(&mut encoder, "process_cpu_seconds", "CPU time, user and system.", &ConstCounter::new(seconds))?;
         }
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -53,6 +53,10 @@ impl Collector for Process {
 
 fn encode(encoder: &mut DescriptorEncoder, name: &str, help: &str, metric: &impl EncodeMetric) -> fmt::Result {
     metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
+}
+
+pub fn used_cpu_seconds() -> Option<f64> {
+    cpu_seconds(&fs::read_to_string("/proc/self/stat").ok()?)
 }
 
 fn cpu_seconds(stat: &str) -> Option<f64> {

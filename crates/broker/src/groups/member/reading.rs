@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::terms::Terms;
 use crate::api::MAX_WAIT;
+use crate::api::crowding::Crowding;
 use crate::api::cursor::Cursor;
 use crate::groups::lag::{certain_end, target};
 use crate::node::Node;
@@ -77,6 +78,7 @@ pub struct Reading {
     reads: FuturesUnordered<BoxFuture<'static, (usize, Done)>>,
     reserved_bytes: usize,
     waits: FuturesUnordered<Job>,
+    _counted: Crowding,
 }
 
 impl Tenure {
@@ -113,7 +115,8 @@ impl Reading {
     pub fn new(node: Arc<Node>, terms: &Terms) -> Self {
         let (tenures, ready, reads, waits) = Default::default();
         let Terms { format, max_bytes, max_records, on_gap, .. } = *terms;
-        Self { node, format, max_bytes, max_records, on_gap, tenures, ready, reads, reserved_bytes: 0, waits }
+        let _counted = node.crowding.clone();
+        Self { node, format, max_bytes, max_records, on_gap, tenures, ready, reads, reserved_bytes: 0, waits, _counted }
     }
 
     pub fn add(&mut self, id: PartitionId, topic: String, committed: Option<&Position>) {
