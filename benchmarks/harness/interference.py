@@ -122,7 +122,8 @@ def catch_up(stage: Stage) -> Figures:
     *others, late = BROKERS
 
     def is_whole() -> bool:
-        return not any(cluster.metric(broker, "skidway_under_replicated_partitions", required=True) for broker in others)
+        name = "skidway_under_replicated_partitions"
+        return not any(cluster.metric(broker, name, required=True) for broker in others)
 
     def held() -> float:
         return cluster.metric(late, "skidway_partition_size_bytes")

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from .cluster import BROKERS, CONTROLLER, NODES, Cluster
-from .processes import PATIENCE_SECONDS, Command, free_address
+from .processes import PATIENCE_SECONDS, Command, Failure, free_address
 
 
 class SkidwayCluster(Cluster):
