@@ -105,6 +105,8 @@ impl Cluster {
         }
         let Ok((unclaimed, clean_shutdown)) = recovered else { return };
         self.count_recovery(node, stored_before);
+        // The cluster is born with its settings, so no change brings them.
+        let received = Arc::new(Metadata { overrides: self.config.cluster.clone(), ..Metadata::default() });
         let machine = self.machine(node);
         let registration = Arc::new(Registration {
             node,
@@ -122,7 +124,7 @@ impl Cluster {
             pid,
             registration,
             membership: None,
-            received: Arc::default(),
+            received,
             applied: MetadataVersion(0),
             unclaimed,
             slots: BTreeMap::new(),

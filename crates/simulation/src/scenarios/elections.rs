@@ -314,7 +314,8 @@ fn r19_an_election_is_still_unclean_while_too_few_hold_the_new_history() {
     s.elect(C);
     assert_eq!(s.readable(), ["m"]);
     s.stop(&[C]);
-    s.cluster.wipe(C);
+    s.disk(C).wipe();
+    s.cluster.give_up_on(C);
     s.start(C);
     assert_eq!((s.leader(), s.state().unclean_epoch), (Some(C), Some(s.state().leader_epoch)));
 }

@@ -112,7 +112,7 @@ fn r20_a_leader_that_missed_a_replicas_leaving_serves_its_successor_afresh() {
     s.cancel_move();
     s.move_to(&[A, B, D]);
     s.take(MetadataTo(A));
-    assert_eq!(s.stored(D), NOTHING);
+    assert_eq!(s.count(crate::Counter::LogDropped), 1);
     s.heal_to(&["1"]);
 }
 
