@@ -19,7 +19,10 @@ use crate::requests::{self, Batch, Pending, Reach, Target, patiently};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A request whose batches have each been refused, or handed to their leader.
-pub struct Submitted(Vec<(v1::ProduceResult, Result<Pending>)>);
+pub struct Submitted(Vec<(v1::ProduceResult, Result<Pending>, Option<Patience>)>);
+
+/// A batch whose producer would rather wait for another leader, until then, than be refused.
+struct Patience(Batch, Instant);
 
 pub fn timeout_of(milliseconds: u32) -> Duration {
     if milliseconds == 0 { DEFAULT_TIMEOUT } else { wait_of(milliseconds) }
@@ -56,7 +59,12 @@ pub async fn submit(
         let batch = Batch { target, bytes: batch, acks, timeout };
         // Submitting fails only before the batch has left this broker, so trying again is no resend.
         let pending = patiently(node, give_up.duration_since(Instant::now()), || requests::submit(node, &batch)).await;
-        submitted.push((v1::ProduceResult { partition: Some(partition), record_indexes, result: None }, pending));
+        let patience = (Instant::now() < give_up).then_some(Patience(batch, give_up));
+        submitted.push((
+            v1::ProduceResult { partition: Some(partition), record_indexes, result: None },
+            pending,
+            patience,
+        ));
     }
     Ok(Submitted(submitted))
 }
@@ -74,7 +82,7 @@ impl Submitted {
         let outcomes = self
             .0
             .into_iter()
-            .map(|(result, pending)| async move { (result, async { pending?.outcome(node).await }.await) });
+            .map(|(result, pending, patience)| async move { (result, outcome(node, pending, patience).await) });
         let outcomes = join_all(outcomes).await;
         if outcomes.iter().all(|(_, outcome)| outcome.is_err()) {
             // One unknown outcome makes the whole unknown.
@@ -86,6 +94,20 @@ impl Submitted {
             .into_iter()
             .map(|(result, outcome)| v1::ProduceResult { result: Some(to_wire(outcome)), ..result });
         Ok(v1::ProduceResponse { results: results.collect() })
+    }
+}
+
+/// A leader that is handing over refuses what is forwarded to it. It has then stored nothing, so this is no resend (R13).
+async fn outcome(node: &Node, pending: Result<Pending>, patience: Option<Patience>) -> Result<v1::Appended> {
+    match (pending?.outcome(node).await, patience) {
+        (Err(error), Some(Patience(batch, give_up)))
+            if error.code == ErrorCode::NotLeader && !error.outcome_unknown =>
+        {
+            let attempt = || async { requests::submit(node, &batch).await?.outcome(node).await };
+            // Boxed, since it is rare and would otherwise enlarge every write's future.
+            Box::pin(patiently(node, give_up.duration_since(Instant::now()), attempt)).await
+        }
+        (outcome, _) => outcome,
     }
 }
 

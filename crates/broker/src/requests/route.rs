@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use skidway_model::metadata::Metadata;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, PartitionId, Result};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::node::Node;
 use crate::partition::Partition;
@@ -16,6 +16,9 @@ pub const METADATA_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Some failures mend with no change in the metadata, such as a connection that comes back.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+/// A leader that has handed over and runs on has answered its calls, but the news can overtake those answers.
+const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 /// Whether a request may be forwarded.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,10 +87,17 @@ impl Remote {
     pub async fn call<T>(&self, node: &Node, limit: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
         let deposed = |metadata: &Metadata| metadata.partition(self.id).is_none_or(|now| now.leader_epoch > self.epoch);
         let leader = self.link.id;
+        let patience = async {
+            let was_deposed = node.await_metadata(limit, deposed).await;
+            if was_deposed && node.metadata().is_ok_and(|metadata| metadata.is_active(leader)) {
+                sleep(LAST_ANSWERS).await;
+            }
+            was_deposed
+        };
         tokio::select! {
             biased;
             result = call => result,
-            was_deposed = node.await_metadata(limit, deposed) => Err(if was_deposed {
+            was_deposed = patience => Err(if was_deposed {
                 Error::new(ErrorCode::NotLeader, format!("broker {leader} lost the leadership before it answered"))
             } else {
                 Error::new(ErrorCode::Timeout, format!("broker {leader}, the leader, did not answer in time"))
