@@ -127,6 +127,11 @@ impl Broker {
         self.0.failure.wait().await.clone()
     }
 
+    /// Whether it has failed because the cluster will not have its data directory, as after it is decommissioned.
+    pub fn is_turned_away(&self) -> bool {
+        self.0.failure.get().is_some_and(|error| error.code == ErrorCode::WrongIdentity)
+    }
+
     /// Hands leadership over, ends all streams and closes the logs. It ends in bounded time without a quorum too.
     pub async fn shutdown(&self) {
         lifecycle::stop(&self.0).await;

@@ -159,9 +159,9 @@ impl Parts {
         Ok(parts)
     }
 
-    /// A broker serves without a quorum, so a node with both roles is as ready as its broker.
+    /// A broker serves without a quorum, so a node with both roles is as ready as its broker, while it has one.
     pub fn readiness(&self) -> skidway_model::Result<()> {
-        match &self.broker {
+        match self.broker.as_ref().filter(|broker| self.controller.is_none() || !broker.is_turned_away()) {
             Some(broker) => broker.readiness(),
             None => self.controller.as_ref().map_or(Ok(()), Controller::readiness),
         }
@@ -169,10 +169,22 @@ impl Parts {
 
     async fn failed(&self) -> skidway_model::Error {
         tokio::select! {
-            Some(error) = async { Some(self.broker.as_ref()?.failed().await) } => error,
+            Some(error) = self.broker_failed() => error,
             Some(error) = async { Some(self.controller.as_ref()?.failed().await) } => error,
             else => pending().await,
         }
+    }
+
+    /// A broker that has been decommissioned does not take its node's controller with it.
+    async fn broker_failed(&self) -> Option<skidway_model::Error> {
+        let broker = self.broker.as_ref()?;
+        let error = broker.failed().await;
+        if self.controller.is_none() || !broker.is_turned_away() {
+            return Some(error);
+        }
+        tracing::error!(%error, "this node goes on as a controller only; start it with --roles controller from now on");
+        broker.shutdown().await;
+        None
     }
 
     /// The broker comes first, since it needs a controller to hand its partitions over.
