@@ -36,10 +36,10 @@ use std::sync::Arc;
 use prometheus_client::registry::Registry;
 use skidway_access::Gate;
 use skidway_model::settings::NodeSettings;
-use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_model::{Error, ErrorCode, Result};
 use skidway_proto::Certified;
 use skidway_proto::transport::Dialer;
-use skidway_storage::DataDir;
+use skidway_storage::{DataDir, KnownCluster};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tonic::service::RoutesBuilder;
 
@@ -48,8 +48,7 @@ use crate::node::Node;
 
 pub struct BrokerConfig {
     pub data_dir: Arc<DataDir>,
-    /// The cluster listeners of the controllers.
-    pub controllers: BTreeMap<NodeId, String>,
+    pub known: Arc<KnownCluster>,
     /// Where clients reach this broker.
     pub client_address: String,
     /// Where other nodes reach this broker.

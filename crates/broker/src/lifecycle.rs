@@ -89,6 +89,7 @@ pub async fn stop(node: &Arc<Node>) {
     let Ok(logs) = timeout(CLOSE, close_logs(node)).await else {
         return tracing::error!("the disk has not finished in {CLOSE:?}; the next start will check the logs");
     };
+    control::note_version(node).await;
     let (disk, data_dir) = (Arc::clone(&node.wiring.disk), Arc::clone(&node.config.data_dir));
     let untouched = node.unclaimed.lock().untouched_marker();
     let Some(epoch) = epoch.or(untouched.as_ref().map(|marker| marker.epoch)) else { return };

@@ -1,16 +1,15 @@
 //! The handle on a running controller, from start to stop.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
-use skidway_model::metadata::{AccessEdit, Metadata};
+use skidway_model::metadata::{AccessEdit, Metadata, Profile};
 use skidway_model::settings::NodeSettings;
-use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_model::{Error, ErrorCode, Result};
 use skidway_proto::cluster::control_service_server::ControlServiceServer;
 use skidway_proto::transport::{Dialer, MAX_MESSAGE_BYTES};
-use skidway_quorum::{Quorum, QuorumConfig, Role};
-use skidway_storage::DataDir;
+use skidway_quorum::{LISTEN_FIRST, Quorum, QuorumConfig, Role};
+use skidway_storage::{DataDir, KnownCluster};
 use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 use tonic::service::RoutesBuilder;
@@ -23,8 +22,7 @@ use crate::{configuration, driver, securing};
 #[derive(Clone, Debug)]
 pub struct ControllerConfig {
     pub data_dir: Arc<DataDir>,
-    /// The cluster listener of every controller, this one included.
-    pub controllers: BTreeMap<NodeId, String>,
+    pub known: Arc<KnownCluster>,
     pub settings: NodeSettings,
     pub dialer: Dialer,
 }
@@ -39,21 +37,23 @@ pub struct Controller {
 impl Controller {
     /// Recovers the stored state and returns, without waiting for the other controllers.
     pub async fn start(config: ControllerConfig) -> Result<Self> {
-        let ControllerConfig { data_dir, controllers, settings, dialer } = config;
+        let ControllerConfig { data_dir, known, dialer, settings } = config;
         let id = data_dir.node();
-        let snapshot_every = settings.metadata_snapshot_entries;
         let quorum = Quorum::start(QuorumConfig {
             data_dir,
-            controllers: controllers.clone(),
-            snapshot_every,
+            known: known.clone(),
             dialer: dialer.clone(),
+            listen_first: LISTEN_FIRST,
+            snapshot_every: settings.metadata_snapshot_entries,
         })
         .await?;
 
+        let lists_only_itself = known.listed().keys().eq([&id]);
+        let profile = Profile { settings: settings.cluster, versions: known.versions().clone(), lists_only_itself };
         let (inbox, requests) = Inbox::new();
-        let node = Arc::new(Node::new(id, settings.cluster, dialer, quorum, inbox));
+        let node = Arc::new(Node::new(id, profile, known, dialer, quorum, inbox));
         node.spawn(driver::run(node.clone(), requests));
-        node.spawn(configuration::keep_reported(node.clone(), controllers));
+        node.spawn(configuration::keep_reported(node.clone()));
         Ok(Self { _stop_on_drop: Arc::new(node.stop.clone().drop_guard()), node })
     }
 
@@ -83,12 +83,17 @@ impl Controller {
         let id = self.node.id;
         let message = if self.node.stop.is_cancelled() {
             format!("controller {id} is stopping")
+        } else if let Some(exclusion) = self.node.quorum.exclusion() {
+            exclusion
         } else if self.node.metadata().cluster.is_none() {
-            format!("controller {id} is in no cluster yet; a new one is founded once all its controllers are up")
+            format!(
+                "controller {id} is in no cluster yet; a new one is founded once all its controllers are up, and one \
+                 that exists takes it in after `skidway controller add`"
+            )
         } else if self.node.role() == (Role::Standby { leader: None }) {
             return Err(self.node.not_active());
         } else if !self.node.quorum.status().controllers.iter().any(|member| member.id == id && member.voter) {
-            format!("controller {id} is being rebuilt from the others, and has no vote yet")
+            format!("controller {id} is catching up with the others, and has no vote yet")
         } else {
             return Ok(());
         };

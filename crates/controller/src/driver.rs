@@ -97,7 +97,7 @@ impl<'a> Driver<'a> {
         let wall = Timestamp::default().plus(UNIX_EPOCH.elapsed().unwrap_or_default());
         let mut draft = decider.draft(metadata, Now { moment: Moment::default().plus(started.elapsed()), wall });
         if node.is_unreported(draft.metadata())
-            && let Err(error) = decider.configuration(&mut draft, node.id, &node.settings)
+            && let Err(error) = decider.configuration(&mut draft, node.id, &node.profile)
         {
             tracing::debug!("this controller's configuration was not recorded: {error}");
         }

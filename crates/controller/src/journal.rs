@@ -76,6 +76,8 @@ fn describe(before: &Metadata, record: &Record) {
             info!(topic = name(topic), added = partitions.len(), "added partitions");
         }
         Record::TopicDeleted { topic } => info!(topic = name(topic), "deleted a topic"),
+        Record::ControllerChange(Some(change)) => info!(?change, "the controllers are to change"),
+        Record::Format(level) => info!(%level, "finalized a format level"),
         Record::Configured(settings) => info!(?settings, "the controllers agree on a new configuration"),
         Record::Overrides(settings) => info!(?settings, "the cluster's settings changed"),
         Record::LoginsRequired(true) => info!("logins are on"),

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use skidway_model::metadata::Metadata;
-use skidway_model::settings::SettingMap;
+use skidway_model::metadata::{Metadata, Profile};
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 use skidway_proto::transport::Dialer;
 use skidway_quorum::{Quorum, Role};
+use skidway_storage::KnownCluster;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -15,8 +15,8 @@ use crate::metrics::Metrics;
 
 pub(crate) struct Node {
     pub id: NodeId,
-    /// The cluster-wide settings in this controller's configuration.
-    pub settings: SettingMap,
+    pub profile: Profile,
+    pub known: Arc<KnownCluster>,
     pub dialer: Dialer,
     pub quorum: Quorum,
     pub inbox: Inbox,
@@ -26,9 +26,16 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(id: NodeId, settings: SettingMap, dialer: Dialer, quorum: Quorum, inbox: Inbox) -> Self {
+    pub fn new(
+        id: NodeId,
+        profile: Profile,
+        known: Arc<KnownCluster>,
+        dialer: Dialer,
+        quorum: Quorum,
+        inbox: Inbox,
+    ) -> Self {
         let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
-        Self { id, settings, dialer, quorum, inbox, metrics: Metrics::default(), stop, tasks }
+        Self { id, profile, known, dialer, quorum, inbox, metrics: Metrics::default(), stop, tasks }
     }
 
     /// Runs a task until it ends or the controller stops.
@@ -75,8 +82,8 @@ impl Node {
         Error::new(ErrorCode::NoController, message)
     }
 
-    /// Whether the metadata lacks what this controller's configuration now says.
+    /// Whether the metadata lacks what this controller was started with.
     pub fn is_unreported(&self, metadata: &Metadata) -> bool {
-        metadata.controllers.get(&self.id).is_some_and(|recorded| recorded.settings != self.settings)
+        metadata.controllers.get(&self.id).is_some_and(|recorded| recorded.profile.as_ref() != Some(&self.profile))
     }
 }

@@ -1,15 +1,16 @@
 //! A user's changes, and what is said back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use skidway_model::metadata::{AccessEdit, Actor, Permission, Secret, SettingChange};
 use skidway_model::settings::Described;
+use skidway_model::versions::FormatLevel;
 use skidway_model::{LeaderEpoch, NodeId, Offset, OrderId, PartitionId, Result, TopicId};
 
 use super::{
-    Clearance, Draft, NewErasure, PlannedMove, ReplicaCommand, TopicDiff, access, apply, audit, election, erasure,
-    moves, orders, settings, topics,
+    Clearance, ControllerRequest, Draft, NewErasure, PlannedMove, ReplicaCommand, TopicDiff, Upgrade, access, apply,
+    audit, controllers, election, erasure, moves, orders, settings, topics, upgrade,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +49,13 @@ pub enum Command {
         minimum: Duration,
     },
     Erase(NewErasure),
+    ChangeControllers(ControllerRequest),
+    CancelControllerChange,
+    /// Without a level, to the highest that every node supports.
+    FinalizeUpgrade {
+        level: Option<FormatLevel>,
+        dry_run: bool,
+    },
     /// An election at any cost, chosen on the state in `leader_epoch`, of a log that ends at `end_offset` (R19).
     Elect {
         partition: PartitionId,
@@ -99,6 +107,9 @@ pub struct Outcome {
     pub orders: Vec<OrderId>,
     /// For altered settings: the topic's own, or the cluster's overrides, that change.
     pub changes: Vec<SettingChange>,
+    /// The voters once a change of them is done.
+    pub controllers: BTreeSet<NodeId>,
+    pub upgrade: Option<Upgrade>,
     /// For each topic of an applied list.
     pub diffs: Vec<TopicDiff>,
     /// The number of an erasure.
@@ -129,6 +140,9 @@ impl Command {
     fn is_dry_run(&self) -> bool {
         match self {
             Self::CreateTopic(new) => new.dry_run,
+            Self::ChangeControllers(request) => request.dry_run,
+            Self::CancelControllerChange => false,
+            Self::FinalizeUpgrade { dry_run, .. } => *dry_run,
             Self::AlterTopic { edit, .. } | Self::AlterCluster(edit) => edit.dry_run,
             Self::AddPartitions { dry_run, .. }
             | Self::ApplyTopics { dry_run, .. }
@@ -162,6 +176,11 @@ impl Command {
             &Self::Trim { partition, from, before, leader_epoch, minimum } => {
                 outcome.orders = vec![orders::trim(draft, partition, from..before, leader_epoch, minimum)?];
             }
+            Self::ChangeControllers(request) => {
+                (outcome.controllers, outcome.changes) = controllers::change(draft, request)?;
+            }
+            Self::CancelControllerChange => controllers::cancel(draft),
+            Self::FinalizeUpgrade { level, .. } => outcome.upgrade = Some(upgrade::finalize(draft, *level)?),
             Self::Erase(new) => outcome.erasure = Some(erasure::order(draft, new)?),
             &Self::Elect { partition, leader, leader_epoch, end_offset } => {
                 election::by_command(draft, partition, leader, leader_epoch, end_offset)?;

@@ -13,6 +13,7 @@ mod access;
 mod apply;
 mod audit;
 mod command;
+mod controllers;
 mod draft;
 mod election;
 mod erasure;
@@ -31,23 +32,25 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod upgrade;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::control::{Registration, Report, ReportKind};
-use skidway_model::metadata::{Actor, Metadata};
-use skidway_model::settings::SettingMap;
+use skidway_model::metadata::{Actor, Metadata, Profile};
 use skidway_model::{BrokerEpoch, MetadataVersion, Moment, NodeId, Now, Result};
 
 pub use apply::TopicDiff;
 pub use command::{Command, NewTopic, Outcome, SettingsEdit, TopicSummary};
+pub use controllers::{ControllerRequest, MAX_CONTROLLERS};
 pub use draft::Draft;
 pub use erasure::{Extent, NewErasure};
 pub use hold::Clearance;
 pub use membership::{Heartbeat, MAX_BROKERS, check_epoch};
 pub use moves::{PlannedMove, ReplicaCommand};
 pub use topics::MAX_REPLICAS;
+pub use upgrade::Upgrade;
 
 use membership::Membership;
 use preferred::Preferred;
@@ -170,8 +173,8 @@ impl Decider {
         command.carry_out(draft, actor)
     }
 
-    /// Records the cluster-wide settings in a controller's configuration.
-    pub fn configuration(&self, draft: &mut Draft, controller: NodeId, settings: &SettingMap) -> Result<()> {
-        settings::record_configuration(draft, controller, settings)
+    /// Records what a controller was started with.
+    pub fn configuration(&self, draft: &mut Draft, controller: NodeId, profile: &Profile) -> Result<()> {
+        settings::record_configuration(draft, controller, profile)
     }
 }

@@ -11,7 +11,7 @@ use skidway_model::metadata::{Broker, BrokerState, Metadata, Record};
 use skidway_model::{BrokerEpoch, Error, ErrorCode, IncarnationId, MetadataVersion, Moment, NodeId, Result};
 
 use super::partition::{Log, revise_all, withdraw};
-use super::{Draft, moves};
+use super::{Draft, moves, upgrade};
 
 /// The most brokers that a cluster registers.
 pub const MAX_BROKERS: usize = 1000;
@@ -106,6 +106,7 @@ impl Membership {
             rack: new.rack.clone(),
             state: BrokerState::Fenced,
             settings: new.settings.clone(),
+            versions: new.versions.clone(),
         }));
         moves::note_alive(draft, node);
         revise_all(
@@ -123,8 +124,8 @@ impl Membership {
     /// Whether `new` may replace a registration that was heard from lately. The refusals lapse with its session.
     ///
     /// In the same directory, the lock proves the older process dead. But the older one may be the sender, whose
-    /// request was held up. Where that cannot be told it is accepted, which is safe: the running process is taken
-    /// out of its ISRs, and stops when it hears that it has been replaced.
+    /// request was held up. The controller's service turns those away, and safety does not rest on it: the running
+    /// process would be taken out of its ISRs, and stop when it heard that it had been replaced.
     fn check_succession(&self, old: &Broker, new: &Registration) -> Result<()> {
         let node = new.node;
         let is_outdated = self.replaced.get(&node).is_some_and(|replaced| replaced.contains(&new.incarnation))
@@ -209,6 +210,7 @@ fn check_admission(metadata: &Metadata, new: &Registration) -> Result<()> {
     if metadata.retired.get(&node).is_some_and(|directories| directories.contains(&new.directory)) {
         return Err(removed(node));
     }
+    upgrade::check_fit(metadata, node, &new.versions)?;
     if metadata.brokers.len() >= MAX_BROKERS && !metadata.brokers.contains_key(&node) {
         let message = format!("broker {node} cannot join: the cluster has {MAX_BROKERS} brokers, which is the limit");
         return Err(Error::new(ErrorCode::LimitReached, message));

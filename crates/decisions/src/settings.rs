@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use skidway_model::conflicts::{self, Layers};
-use skidway_model::metadata::{Controller, Event, Metadata, Record, SettingChange, Topic};
+use skidway_model::metadata::{Controller, Event, Metadata, Profile, Record, SettingChange, Topic};
 use skidway_model::settings::{
     ClusterSettings, Described, REMOTE_URL, SettingMap, canonical_cluster_name, canonical_topic_name,
     check_cluster_settings, check_topic_settings, describe_cluster, describe_topic,
@@ -111,23 +111,35 @@ fn store_obstacle(metadata: &Metadata, overrides: &SettingMap, configured: &Sett
     })
 }
 
-pub(super) fn record_configuration(draft: &mut Draft, node: NodeId, settings: &SettingMap) -> Result<()> {
+pub(super) fn record_configuration(draft: &mut Draft, node: NodeId, profile: &Profile) -> Result<()> {
     let Some(controller) = draft.metadata().controllers.get(&node) else {
         return Err(Error::new(ErrorCode::WrongIdentity, format!("node {node} is not a controller of this cluster")));
     };
-    let settings = check_cluster_settings(pairs(settings))?;
-    if settings != controller.settings {
-        draft.record(Record::Controller(Controller { settings, ..controller.clone() }));
+    // A later release may have settings of its own. They are kept as they are, and mean nothing to this one.
+    check_cluster_settings(pairs(&profile.settings).filter(|(name, _)| canonical_cluster_name(name).is_ok()))?;
+    if controller.profile.as_ref() != Some(profile) {
+        draft.record(Record::Controller(Controller { profile: Some(profile.clone()), ..controller.clone() }));
         follow_majority(draft);
     }
     Ok(())
 }
 
-/// Adopts each value, or absence of one, on which most controllers agree. Without a majority the present value stays,
-/// so it never depends on which controller is active.
 pub(super) fn follow_majority(draft: &mut Draft) {
-    let Metadata { controllers, configured: current, .. } = draft.metadata();
-    let reports = || controllers.values().map(|controller| &controller.settings);
+    let metadata = draft.metadata();
+    let profiles: Vec<_> = metadata.controllers.values().map(|controller| controller.profile.as_ref()).collect();
+    let configured = by_majority(metadata, &profiles);
+    let changes = SettingChange::between(&metadata.configured, &configured);
+    if !changes.is_empty() {
+        change_defaults(draft, Record::Configured(configured), changes);
+        audit::prune_changes(draft);
+    }
+}
+
+/// Each value, or absence of one, on which most of these controllers agree. One that has not reported agrees with
+/// nothing. Without a majority the present value stays, so it never depends on which controller is active.
+pub(super) fn by_majority(metadata: &Metadata, controllers: &[Option<&Profile>]) -> SettingMap {
+    let current = &metadata.configured;
+    let reports = || controllers.iter().flatten().map(|profile| &profile.settings);
     let names: BTreeSet<_> = reports().chain([current]).flat_map(SettingMap::keys).collect();
     let agreed = |name: &String| {
         let votes = || reports().map(|settings| settings.get(name));
@@ -135,12 +147,8 @@ pub(super) fn follow_majority(draft: &mut Draft) {
         Some((name.clone(), majority.unwrap_or(current.get(name))?.clone()))
     };
     let mut configured: SettingMap = names.into_iter().filter_map(agreed).collect();
-    spare_tiered_topics(draft.metadata(), &mut configured);
-    let changes = SettingChange::between(current, &configured);
-    if !changes.is_empty() {
-        change_defaults(draft, Record::Configured(configured), changes);
-        audit::prune_changes(draft);
-    }
+    spare_tiered_topics(metadata, &mut configured);
+    configured
 }
 
 /// A configuration cannot be refused. So while its policy would compact a tiered topic, the present policy stays, and

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::metadata::RemoteLog;
 use crate::retention::Removal;
 use crate::settings::SettingMap;
+use crate::versions::Versions;
 use crate::{
-    BrokerEpoch, ClusterId, DirectoryId, IncarnationId, LeaderEpoch, NodeId, Offset, OrderId, PartitionEpoch,
-    PartitionId,
+    BrokerEpoch, ClusterId, DirectoryId, IncarnationId, LeaderEpoch, MetadataVersion, NodeId, Offset, OrderId,
+    PartitionEpoch, PartitionId,
 };
 
 /// A broker's process introduces itself, once for each start (R6).
@@ -30,8 +31,16 @@ pub struct Registration {
     pub rack: Option<String>,
     /// The cluster-wide settings in the broker's own configuration, kept only to warn of differences.
     pub settings: SettingMap,
+    pub versions: Versions,
     /// Present if the directory held a clean-shutdown marker (R9).
     pub clean_shutdown: Option<CleanShutdown>,
+}
+
+/// Where the controllers are, those that are joining included, as of one version of the metadata.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Referral {
+    pub version: MetadataVersion,
+    pub controllers: BTreeMap<NodeId, String>,
 }
 
 /// Vouches for the logs that are exactly as a cleanly stopped process left them.

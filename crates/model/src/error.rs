@@ -73,6 +73,8 @@ pub enum ErrorCode {
     TooManyLogins,
     UnknownUser,
     UserExists,
+    /// A node's release does not support the format level, or shares no protocol version with another's.
+    UnsupportedVersion,
     /// A fault in Skidway, or a code that this version does not know.
     Internal,
 }

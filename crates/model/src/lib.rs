@@ -12,6 +12,7 @@ pub mod settings;
 pub mod sizing;
 mod time;
 mod topic_name;
+pub mod versions;
 
 pub use error::{Error, ErrorCode, Result};
 pub use ids::{

@@ -11,6 +11,7 @@ mod retention;
 mod settings;
 mod status;
 pub mod transport;
+mod versions;
 
 pub use claims::{Certified, Claim, vouched};
 pub use status::{from_status, to_status};

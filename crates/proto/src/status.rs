@@ -16,7 +16,7 @@ const ERROR_TRAILER: &str = "skidway-error-bin";
 /// Statuses travel in headers, which many gRPC libraries cap at 8 KiB, and a message may quote a user's input.
 const MAX_MESSAGE_BYTES: usize = 900;
 
-const CODES: [(ErrorCode, v1::ErrorCode, Code); 37] = [
+const CODES: [(ErrorCode, v1::ErrorCode, Code); 38] = [
     (ErrorCode::Internal, v1::ErrorCode::Internal, Code::Internal),
     (ErrorCode::InvalidRequest, v1::ErrorCode::InvalidRequest, Code::InvalidArgument),
     (ErrorCode::InvalidSetting, v1::ErrorCode::InvalidSetting, Code::InvalidArgument),
@@ -54,6 +54,7 @@ const CODES: [(ErrorCode, v1::ErrorCode, Code); 37] = [
     (ErrorCode::TooManyLogins, v1::ErrorCode::TooManyLogins, Code::ResourceExhausted),
     (ErrorCode::UnknownUser, v1::ErrorCode::UnknownUser, Code::NotFound),
     (ErrorCode::UserExists, v1::ErrorCode::UserExists, Code::AlreadyExists),
+    (ErrorCode::UnsupportedVersion, v1::ErrorCode::UnsupportedVersion, Code::FailedPrecondition),
 ];
 
 fn wire_codes(code: ErrorCode) -> (v1::ErrorCode, Code) {

@@ -1,13 +1,12 @@
 //! What a quorum is started with, and its timers.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use openraft::SnapshotPolicy;
-use skidway_model::{Error, ErrorCode, NodeId, Result};
+use skidway_model::{Error, ErrorCode, Result};
 use skidway_proto::transport::Dialer;
-use skidway_storage::DataDir;
+use skidway_storage::{DataDir, KnownCluster};
 
 /// openraft also gives up on a heartbeat's reply after this long.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -17,6 +16,8 @@ const ELECTION_MIN_MS: u64 = 350;
 const ELECTION_MAX_MS: u64 = 700;
 /// A peer that has been silent for longer counts as out of touch. By then it would have stood for election.
 pub const CONTACT: Duration = Duration::from_millis(1500);
+/// Long enough for a heartbeat or a probe to arrive, and short enough not to be felt in a new cluster's start.
+pub const LISTEN_FIRST: Duration = Duration::from_millis(400);
 /// For a commit, and for a round trip to a majority.
 pub const DEADLINE: Duration = Duration::from_secs(5);
 pub const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(120);
@@ -26,26 +27,21 @@ const ENTRIES_KEPT: u64 = 8;
 #[derive(Clone, Debug)]
 pub struct QuorumConfig {
     pub data_dir: Arc<DataDir>,
-    /// The cluster listener of every controller, this one included.
-    pub controllers: BTreeMap<NodeId, String>,
+    pub known: Arc<KnownCluster>,
+    pub dialer: Dialer,
+    /// How long a controller that is empty, or a copy, waits to be called on before it acts by itself.
+    pub listen_first: Duration,
     /// How many entries the log grows by between snapshots.
     pub snapshot_every: u64,
-    pub dialer: Dialer,
 }
 
 impl QuorumConfig {
     pub(crate) fn check(&self) -> Result<()> {
-        let (node, count) = (self.data_dir.node(), self.controllers.len());
-        let problem = if !self.controllers.contains_key(&node) {
-            format!("node {node} is a controller, but is not in the list of controllers: add it to --controllers")
-        } else if ![1, 3, 5].contains(&count) {
-            format!("{count} controllers are listed, and a quorum has 1, 3 or 5: correct --controllers")
-        } else if self.snapshot_every == 0 {
-            "the number of entries between snapshots must be at least 1".to_owned()
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(ErrorCode::InvalidSetting, problem))
+        if self.snapshot_every == 0 {
+            let message = "the number of entries between snapshots must be at least 1";
+            return Err(Error::new(ErrorCode::InvalidSetting, message));
+        }
+        Ok(())
     }
 
     pub(crate) fn for_openraft(&self) -> openraft::Config {
@@ -59,7 +55,7 @@ impl QuorumConfig {
             enable_pre_vote: Some(true),
             // A term is then one run of one process, which is what callers take it for.
             enable_leader_restore: Some(false),
-            // Only an old backup takes a follower's log back. The alternative to sending it again is a leader's panic.
+            // Only an old copy that nobody noticed takes a log back. The alternative to sending it again is a leader's panic.
             allow_log_reversion: Some(true),
             snapshot_policy: SnapshotPolicy::LogsSinceLast(self.snapshot_every),
             max_in_snapshot_log_to_keep: ENTRIES_KEPT.min(self.snapshot_every / 2),

@@ -12,8 +12,14 @@ pub struct Failure(watch::Sender<Option<Error>>);
 impl Failure {
     /// Records a fault of the stored state, and returns it in the form that makes openraft stop.
     pub fn of_storage(&self, cause: impl Display) -> io::Error {
-        self.report(storage_error(&cause));
-        io::Error::other(cause.to_string())
+        self.of_state(storage_error(cause))
+    }
+
+    /// The same, for any reason why the state cannot move on.
+    pub fn of_state(&self, error: Error) -> io::Error {
+        let for_raft = io::Error::other(error.to_string());
+        self.report(error);
+        for_raft
     }
 
     pub fn report(&self, error: Error) {

@@ -19,6 +19,7 @@ use tonic::Status;
 use crate::config::{CONTACT, DEADLINE, SNAPSHOT_DEADLINE};
 use crate::failure::blocking;
 use crate::peers::{Peers, within};
+use crate::tallies::Counts;
 use crate::types::{Member, Position, Snapshot, Types, Vote};
 use crate::wire::{self, Malformed, Wire};
 
@@ -56,7 +57,9 @@ impl Link {
         // request before it arrives, and a late heartbeat still prevents an election.
         let mut client = self.peers.client(self.target.node)?;
         let call = tokio::spawn(async move { within(limit, client.raft_append(request)).await });
-        match call.await.map_err(|error| Status::cancelled(error.to_string()))??.outcome {
+        let reply = call.await.map_err(|error| Status::cancelled(error.to_string()))??;
+        self.peers.tallies.hear(&Counts::required(reply.tallies)?);
+        match reply.outcome {
             Some(Outcome::Stored(true)) => Ok(AppendEntriesResponse::Success),
             Some(Outcome::Stored(false)) if has_previous => Ok(AppendEntriesResponse::Conflict),
             Some(Outcome::Superseded(ballot)) => Ok(AppendEntriesResponse::HigherVote(Vote::from_wire(ballot)?)),
@@ -73,6 +76,7 @@ impl Link {
             handed_over: request.leadership_transfer,
         };
         let reply = within(CONTACT, self.peers.client(self.target.node)?.raft_vote(request)).await?;
+        self.peers.tallies.hear(&Counts::required(reply.tallies)?);
         Ok(VoteResponse::new(Vote::required(reply.ballot)?, Position::optional(reply.last)?, reply.granted))
     }
 

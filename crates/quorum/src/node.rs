@@ -1,27 +1,32 @@
 //! The parts of a running controller that its tasks and its gRPC service share.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use openraft::ServerState;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, RaftError};
 use parking_lot::Mutex;
 use skidway_model::metadata::{self, Change};
-use skidway_model::{ClusterId, Error, ErrorCode, Result};
+use skidway_model::versions::FormatLevel;
+use skidway_model::{ClusterId, Error, ErrorCode, NodeId, Result};
 use skidway_storage::DataDir;
 use tokio::sync::{Notify, watch};
 
 use crate::config::DEADLINE;
 use crate::failure::{Failure, blocking, storage_error};
-use crate::peers::Peers;
+use crate::peers::{Peers, list};
 use crate::role::Role;
+use crate::status;
 use crate::store::Outlet;
 use crate::types::{Metrics, Proposal, Raft};
 
 /// The largest change, encoded. A partition takes about 200 bytes of one.
 pub const MAX_CHANGE_BYTES: usize = 64 << 20;
 const LEASE_RETRY: Duration = Duration::from_millis(10);
+const HAND_OVER_DEADLINE: Duration = Duration::from_millis(700);
 
 pub struct Node {
     pub raft: Raft,
@@ -35,6 +40,13 @@ pub struct Node {
     pub heard_from_leader: Mutex<Option<Instant>>,
     /// Another controller has just asked who this one is, so it is up.
     pub probed: Notify,
+    pub listen_first: Duration,
+    /// A cluster that has called on this controller as one of its own, before taking it in.
+    pub claimed_by: OnceLock<ClusterId>,
+    /// The highest that all the founding controllers support, if this one has heard from all.
+    pub founding_level: Mutex<Option<FormatLevel>>,
+    /// False while the files are a copy that may be old. Raft is then told nothing, and does nothing.
+    pub is_vetted: AtomicBool,
 }
 
 impl Node {
@@ -44,6 +56,40 @@ impl Node {
 
     pub fn heard_from_leader_within(&self, limit: Duration) -> bool {
         self.heard_from_leader.lock().is_some_and(|heard| heard.elapsed() < limit)
+    }
+
+    /// Returns at once, unless this controller leads a quorum of itself and so has nothing to time.
+    pub async fn until_not_alone(&self) {
+        let mut updates = self.raft.metrics();
+        while is_alone(&updates.borrow_and_update()) && updates.changed().await.is_ok() {}
+    }
+
+    /// Why this controller does nothing, if the cluster does not count it among its controllers.
+    pub fn exclusion(&self) -> Option<String> {
+        let (me, controllers) = (self.peers.me.node, self.peers.known.referral().controllers);
+        (!controllers.is_empty() && !controllers.contains_key(&me)).then(|| {
+            format!(
+                "controller {me} does nothing, because it has been removed or is yet to be added: the controllers are \
+                 {}. Take its controller role away, or run `skidway controller add`",
+                list(controllers.keys())
+            )
+        })
+    }
+
+    /// Has the voter that is furthest along of those that `may_lead` stand for election at once, and stays to vote.
+    pub async fn hand_over(&self, may_lead: impl Fn(NodeId) -> bool) {
+        let metrics = self.metrics();
+        let voters = metrics.membership_config.voter_ids();
+        let successor = voters
+            .filter(|voter| *voter != metrics.id && may_lead(voter.node) && status::is_reachable(&metrics, voter))
+            .min_by_key(|voter| (status::entries_behind(&metrics, voter), status::silence_of(&metrics, voter)));
+        let Some(successor) = successor.filter(|_| metrics.state == ServerState::Leader) else { return };
+        if self.raft.trigger().transfer_leader(successor).await.is_ok() {
+            let wait = self.raft.wait(Some(HAND_OVER_DEADLINE));
+            let replaced = wait.metrics(|now| now.current_leader.is_some_and(|leader| leader != now.id), "hand over");
+            let succeeded = replaced.await.is_ok();
+            tracing::info!(successor = %successor.node, succeeded, "handed the quorum over");
+        }
     }
 
     /// The broker in this process may have learnt the cluster's id first.
@@ -113,6 +159,11 @@ impl Node {
         let message = format!("controller {node} stopped being active during a change, which may yet take effect");
         Error::new(ErrorCode::NoController, message).with_unknown_outcome()
     }
+}
+
+/// Whether this controller leads, and is the only member.
+pub fn is_alone(metrics: &Metrics) -> bool {
+    metrics.state == ServerState::Leader && metrics.membership_config.nodes().all(|(member, _)| *member == metrics.id)
 }
 
 pub fn no_majority() -> Error {

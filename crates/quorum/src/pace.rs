@@ -9,9 +9,9 @@ use openraft::async_runtime::WatchReceiver;
 use crate::config::HEARTBEAT;
 use crate::node::Node;
 
-/// Returns if there is nothing to time: Raft has stopped, or this is the only controller.
+/// Returns if Raft has stopped.
 pub async fn keep(node: &Node) {
-    while !node.peers.is_alone() {
+    loop {
         let is_leader = node.raft.metrics().borrow_watched().state == ServerState::Leader;
         if is_leader && node.raft.trigger().heartbeat().await.is_err() {
             return;
@@ -19,5 +19,8 @@ pub async fn keep(node: &Node) {
         // The clock restarts within three heartbeats of the last one heard, and an election takes more than four.
         node.raft.runtime_config().tick(!is_leader && !node.heard_from_leader_within(2 * HEARTBEAT));
         tokio::time::sleep(HEARTBEAT).await;
+        if is_leader {
+            node.until_not_alone().await;
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Whether this controller is the active one, worked out from openraft's metrics.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use openraft::async_runtime::WatchReceiver;
@@ -7,7 +8,7 @@ use openraft::{Instant, ServerState};
 use skidway_model::{Error, ErrorCode, NodeId};
 
 use crate::config::CONTACT;
-use crate::node::Node;
+use crate::node::{Node, is_alone};
 use crate::types::Metrics;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,11 @@ pub async fn follow(node: &Node) -> Error {
         if let Err(cause) = &metrics.running_state {
             return stopped(cause);
         }
+        let members: BTreeSet<_> = metrics.membership_config.nodes().map(|(member, _)| *member).collect();
+        // The first metrics may come before the stored membership does.
+        if !members.is_empty() {
+            node.peers.tallies.set_members(&members);
+        }
         let leading = is_leading(&metrics);
         let role = if leading && node.outlet.metadata.borrow().cluster.is_some() {
             Role::Active { term: metrics.current_term }
@@ -38,7 +44,7 @@ pub async fn follow(node: &Node) -> Error {
         };
         publish(node, leading, role);
         // Contact runs out with the mere passing of time.
-        let recheck = if node.peers.is_alone() { Duration::MAX } else { CONTACT / 3 };
+        let recheck = if is_alone(&metrics) { Duration::MAX } else { CONTACT / 3 };
         if let Ok(Err(closed)) = tokio::time::timeout(recheck, updates.changed()).await {
             return updates.borrow_watched().running_state.as_ref().map_or_else(stopped, |()| stopped(&closed));
         }

@@ -16,7 +16,7 @@ pub struct QuorumStatus {
     pub term: u64,
     /// The active controller, if this one is it or has heard from it lately.
     pub leader: Option<NodeId>,
-    /// Every listed controller, by id.
+    /// The voters and those that are joining them, by id.
     pub controllers: Vec<ControllerStatus>,
 }
 
@@ -25,12 +25,19 @@ pub struct QuorumStatus {
 pub struct ControllerStatus {
     pub id: NodeId,
     pub address: String,
-    /// False before the founding, and while it is being rebuilt.
+    /// False before the founding, and while it is being added or rebuilt.
     pub voter: bool,
     /// Whether it has answered lately. Only the leader knows.
     pub reachable: Option<bool>,
     /// How many entries of the leader's log it is not known to have. Only the leader knows.
     pub entries_behind: Option<u64>,
+}
+
+impl ControllerStatus {
+    /// Whether it counts towards a majority.
+    pub fn is_up(&self) -> bool {
+        self.voter && self.reachable == Some(true)
+    }
 }
 
 impl QuorumStatus {
@@ -40,12 +47,13 @@ impl QuorumStatus {
             Role::Active { .. } => Some(metrics.id.node),
             Role::Standby { leader } => leader,
         };
-        let controllers = node.peers.addresses.iter().map(|(&id, address)| describe(&metrics, id, address));
+        let controllers =
+            node.peers.known.controllers().into_iter().map(|(id, address)| describe(&metrics, id, address));
         Self { term: metrics.current_term, leader, controllers: controllers.collect() }
     }
 }
 
-fn describe(metrics: &Metrics, id: NodeId, address: &str) -> ControllerStatus {
+fn describe(metrics: &Metrics, id: NodeId, address: String) -> ControllerStatus {
     let membership = metrics.membership_config.membership();
     // While a controller is being replaced, the newcomer is the one that runs.
     let newest = membership.get_joint_config().last().into_iter().flatten().copied();
@@ -54,7 +62,7 @@ fn describe(metrics: &Metrics, id: NodeId, address: &str) -> ControllerStatus {
     let on_leader = member.filter(|_| metrics.state == ServerState::Leader);
     ControllerStatus {
         id,
-        address: address.to_owned(),
+        address,
         voter: membership.voter_ids().any(|voter| Some(voter) == member),
         reachable: on_leader.map(|member| is_reachable(metrics, &member)),
         entries_behind: on_leader.map(|member| entries_behind(metrics, &member)),

@@ -56,8 +56,8 @@ impl fmt::Debug for Proposal {
 }
 
 openraft::declare_raft_types!(
-    /// Standard Raft, with one leader in a term. The reply to a proposal says whether it applied. Addresses come from
-    /// the configuration, so the membership holds none.
+    /// Standard Raft, with one leader in a term. The reply to a proposal says whether it applied. Addresses are in
+    /// the metadata, so the membership holds none.
     pub Types:
         D = Proposal,
         R = bool,

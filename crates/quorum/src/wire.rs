@@ -13,6 +13,7 @@ use skidway_proto::cluster as pb;
 use skidway_proto::cluster::raft_entry::Payload;
 use uuid::Uuid;
 
+use crate::tallies::Counts;
 use crate::types::{Entry, Member, Membership, Position, Progress, Proposal, Snapshot, Vote};
 
 /// Far beyond any real term or index, and far enough from `u64::MAX` that counting on cannot overflow.
@@ -70,6 +71,19 @@ impl Wire for Member {
         let ids = DirectoryId::from_slice(&member.directory).zip(Uuid::from_slice(&member.log).ok());
         let (directory, log) = ids.ok_or(Malformed::Field("a member's id is not 16 bytes long"))?;
         Ok(Self { node: NodeId(member.node), directory, log })
+    }
+}
+
+impl Wire for Counts {
+    type Message = pb::RaftTallies;
+
+    fn to_wire(&self) -> pb::RaftTallies {
+        let tally = |(member, &syncs): (&Member, &u64)| pb::RaftTally { member: Some(member.to_wire()), syncs };
+        pb::RaftTallies { tallies: self.iter().map(tally).collect() }
+    }
+
+    fn from_wire(message: pb::RaftTallies) -> Result<Self, Malformed> {
+        message.tallies.into_iter().map(|tally| Ok((Member::required(tally.member)?, tally.syncs))).collect()
     }
 }
 

@@ -24,7 +24,7 @@ pub use self::rpc::{Rpc, fetch_request, produce_request};
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A busy machine must not look like a fault. A killed broker is noticed at once whatever these are.
-const CALM_TIMERS: [&str; 2] = ["broker.session.timeout.ms=60s", "replica.lag.time.max.ms=60s"];
+pub const CALM_TIMERS: [&str; 2] = ["broker.session.timeout.ms=60s", "replica.lag.time.max.ms=60s"];
 
 /// The right to run a cluster. Few run at once, however many threads the test runner has.
 pub struct Turn(());

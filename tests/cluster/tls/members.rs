@@ -31,9 +31,10 @@ fn registration(node: u32) -> Vec<u8> {
         kafka_addresses: Default::default(),
         settings: Default::default(),
         rack: None,
+        versions: skidway_model::versions::Versions::current(),
         clean_shutdown: None,
     };
-    RegisterRequest { registration: encode(&registration).into() }.encode_to_vec()
+    RegisterRequest { registration: encode(&registration).into(), ..Default::default() }.encode_to_vec()
 }
 
 #[test]

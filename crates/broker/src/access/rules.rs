@@ -71,6 +71,9 @@ rules! {
     CheckHealthRequest => |_, caller| caller.may(Describe, Cluster),
     GetClusterConfigRequest => |_, caller| caller.may(Describe, Cluster),
     AlterClusterConfigRequest => |_, caller| caller.may(Admin, Cluster),
+    ChangeControllersRequest => |_, caller| caller.may(Admin, Cluster),
+    CancelControllerChangeRequest => |_, caller| caller.may(Admin, Cluster),
+    FinalizeUpgradeRequest => |_, caller| caller.may(Admin, Cluster),
 
     CheckStopRequest => |_, caller| caller.may(Describe, Cluster),
     PlanRebalanceRequest => |_, caller| caller.may(Describe, Cluster),

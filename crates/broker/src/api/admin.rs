@@ -10,7 +10,9 @@ use skidway_proto::v1;
 use skidway_proto::v1::admin_service_server::{AdminService, AdminServiceServer};
 use tonic::Request;
 
-use super::{Answer, audit, changes, describe, elect, erasure, health, moves, orders, respond, retention, routes};
+use super::{
+    Answer, audit, changes, describe, elect, erasure, health, moves, orders, quorum, respond, retention, routes,
+};
 use crate::access::{Door, users};
 use crate::groups;
 use crate::node::Node;
@@ -204,6 +206,30 @@ impl AdminService for Service {
     ) -> Answer<v1::AlterClusterConfigResponse> {
         let (node, request, caller) = self.0.admit(request)?;
         respond(changes::alter_cluster(node, request, caller.actor()).await)
+    }
+
+    async fn change_controllers(
+        &self,
+        request: Request<v1::ChangeControllersRequest>,
+    ) -> Answer<v1::ChangeControllersResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(quorum::change(node, request, caller.actor()).await)
+    }
+
+    async fn cancel_controller_change(
+        &self,
+        request: Request<v1::CancelControllerChangeRequest>,
+    ) -> Answer<v1::CancelControllerChangeResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(quorum::cancel(node, request, caller.actor()).await)
+    }
+
+    async fn finalize_upgrade(
+        &self,
+        request: Request<v1::FinalizeUpgradeRequest>,
+    ) -> Answer<v1::FinalizeUpgradeResponse> {
+        let (node, request, caller) = self.0.admit(request)?;
+        respond(quorum::finalize(node, request, caller.actor()).await)
     }
 
     async fn list_groups(&self, request: Request<v1::ListGroupsRequest>) -> Answer<v1::ListGroupsResponse> {

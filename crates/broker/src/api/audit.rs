@@ -75,6 +75,14 @@ fn to_wire(metadata: &Metadata, entry: &AuditEntry, now: Timestamp) -> v1::Audit
         Event::Trimmed { partition, from, before } => {
             Wire::PartitionTrimmed(v1::PartitionTrimmed { partition, from_offset: from.0, before_offset: before.0 })
         }
+        Event::ControllersChanged { ref added, ref removed, cancelled } => {
+            let added = added.iter().map(|(id, address)| (id.0, address.clone())).collect();
+            let removed = removed.iter().map(|id| id.0).collect();
+            Wire::ControllersChanged(v1::ControllersChanged { added, removed, cancelled })
+        }
+        Event::FormatRaised { from, to } => {
+            Wire::FormatRaised(v1::FormatRaised { old_format_level: from.0, new_format_level: to.0 })
+        }
         Event::Erasure(ref receipts) => Wire::Erasure(erasure::to_wire(metadata, entry, receipts, now)),
         Event::LeaderForced { partition, leader, end_offset } => {
             Wire::LeaderForced(v1::LeaderForced { partition, leader: leader.0, end_offset: end_offset.0 })

@@ -151,8 +151,11 @@ pub async fn quorum(node: &Node) -> Result<DescribeQuorumResponse> {
 pub async fn cluster(node: &Node) -> Result<v1::DescribeClusterResponse> {
     let quorum = quorum(node).await.ok();
     let metadata = node.metadata()?;
-    let listed = node.config.controllers.iter();
-    let listed = listed.map(|(id, address)| v1::ControllerDescription { id: id.0, address: address.clone(), up: None });
+    let active_controller = quorum.as_ref().map(|quorum| quorum.active_controller);
+    let ((controllers, joining_controllers), controllers_changing) = match quorum {
+        Some(quorum) => ((quorum.controllers, quorum.joining), quorum.changing),
+        None => (v1::ControllerDescription::all_in(&metadata), metadata.controller_change.is_some()),
+    };
     let brokers = metadata.brokers.values().map(|broker| {
         let held = || metadata.partitions().map(|(_, state)| state).filter(|state| state.replicas.contains(&broker.id));
         let state = match broker.state {
@@ -167,14 +170,19 @@ pub async fn cluster(node: &Node) -> Result<v1::DescribeClusterResponse> {
             rack: broker.rack.clone().unwrap_or_default(),
             leaving: metadata.is_leaving(broker.id),
             epoch: broker.epoch.0,
+            versions: Some((&broker.versions).into()),
             replicas: held().count() as u32,
             leaders: held().filter(|state| state.leader == Some(broker.id)).count() as u32,
         }
     });
     Ok(v1::DescribeClusterResponse {
         cluster_id: node.membership()?.cluster.to_string(),
-        active_controller: quorum.as_ref().map(|quorum| quorum.active_controller),
-        controllers: quorum.map_or_else(|| listed.collect(), |quorum| quorum.controllers),
+        active_controller,
+        controllers,
+        joining_controllers,
+        controllers_changing,
+        format_level: metadata.format.0,
+        protocol_version: metadata.protocol(),
         brokers: brokers.collect(),
         topics: metadata.topics.len() as u32,
         partitions: metadata.partitions().count() as u32,

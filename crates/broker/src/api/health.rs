@@ -25,7 +25,7 @@ pub async fn check(node: &Node) -> Result<CheckHealthResponse> {
         Ok(quorum) => warnings.extend(absent_controllers(&quorum)),
         Err(_) => {
             let message = format!("no controller is active, so nothing can fail over: {}", node.controller.trouble());
-            problems.push(finding("no_controller", message, node.config.controllers.keys()));
+            problems.push(finding("no_controller", message, metadata.controllers.keys()));
         }
     }
     problems.extend(absent_brokers(&metadata));
@@ -37,6 +37,7 @@ pub async fn check(node: &Node) -> Result<CheckHealthResponse> {
     partitions.sort_by_key(|(_, state)| (state.leader.is_some(), state.has_min_isr()));
     problems.extend(partitions.into_iter().take(MAX_FINDINGS).map(|(id, state)| unwhole(&metadata, id, state)));
     problems.extend(troubles.into_values().flatten().flat_map(|answer| answer.troubles));
+    warnings.extend(super::quorum::warnings(&metadata));
     warnings.extend(differing_settings(&metadata));
     warnings.extend(waiting_orders(&metadata));
     warnings.extend(moves::warnings(&metadata));
@@ -166,9 +167,9 @@ fn differing_settings(metadata: &Metadata) -> Vec<Finding> {
             findings.push(finding("setting_differs", message, [node]));
         }
     };
-    for controller in metadata.controllers.values() {
-        let names = controller.settings.keys().chain(metadata.configured.keys()).collect();
-        compare(&controller.id, &controller.settings, names);
+    for (id, profile) in metadata.controllers.iter().filter_map(|(id, it)| Some((id, it.profile.as_ref()?))) {
+        let names = profile.settings.keys().chain(metadata.configured.keys()).collect();
+        compare(id, &profile.settings, names);
     }
     for broker in metadata.brokers.values().filter(|broker| !metadata.controllers.contains_key(&broker.id)) {
         compare(&broker.id, &broker.settings, broker.settings.keys().collect());

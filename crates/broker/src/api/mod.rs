@@ -19,6 +19,7 @@ pub mod orders;
 mod pages;
 pub mod plain;
 pub mod produce;
+mod quorum;
 pub mod record;
 mod retention;
 pub mod routes;

@@ -35,6 +35,7 @@ macro_rules! call {
 
 // They come after the macro, which they use.
 pub mod access;
+pub mod controllers;
 pub mod groups;
 pub mod moves;
 mod requests;

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use skidway_decisions::{Clearance, Command, Extent, NewErasure, NewTopic, SettingsEdit, TopicDiff};
 use skidway_model::metadata::{Actor, Secret, decode};
+use skidway_model::versions::FormatLevel;
 use skidway_model::{Error, ErrorCode, LeaderEpoch, NodeId, OFFSETS_TOPIC, Offset, Result, Timestamp, TopicId};
 use skidway_proto::cluster::administer_request::Command as Wire;
 use skidway_proto::cluster::{AdministerRequest, AdministerResponse, DeleteCommand, EraseCommand, PartitionKey};
 use skidway_proto::v1;
 
-use super::{identify, replicas, undecodable};
+use super::{identify, quorum, replicas, undecodable};
 use crate::node::Node;
 
 pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<AdministerResponse> {
     identify(node, request.sender.as_ref())?;
     let unknown = || Error::new(ErrorCode::InvalidRequest, "the request has no command that this controller knows");
-    let command = command(request.command.ok_or_else(unknown)?)?;
+    let command = command(node, request.command.ok_or_else(unknown)?).await?;
     let actor = request.actor.map(Actor::from);
     // Without a majority the user then gets a plain refusal, and neither a stale answer nor an unknown outcome.
     node.quorum.confirm_leadership().await?;
@@ -36,6 +37,12 @@ pub(super) async fn serve(node: &Node, request: AdministerRequest) -> Result<Adm
         orders: outcome.orders.into_iter().map(|order| order.0).collect(),
         changes: outcome.changes.into_iter().map(Into::into).collect(),
         diffs: outcome.diffs.into_iter().map(diff).collect(),
+        controllers: outcome.controllers.into_iter().map(|id| id.0).collect(),
+        upgrade: outcome.upgrade.map(|upgrade| v1::FinalizeUpgradeResponse {
+            old_format_level: upgrade.old.0,
+            new_format_level: upgrade.new.0,
+            outdated_nodes: upgrade.outdated.into_iter().map(|id| id.0).collect(),
+        }),
         erasure: outcome.erasure.unwrap_or_default(),
         permissions: outcome.permissions.into_iter().map(Into::into).collect(),
     })
@@ -61,7 +68,7 @@ fn diff(TopicDiff { topic, old_partitions, old_replicas, changes }: TopicDiff) -
     }
 }
 
-fn command(wire: Wire) -> Result<Command> {
+async fn command(node: &Node, wire: Wire) -> Result<Command> {
     Ok(match wire {
         Wire::CreateTopic(v1::CreateTopicRequest { name, partitions, replicas, config, if_not_exists, dry_run }) => {
             let id = TopicId::random();
@@ -82,6 +89,11 @@ fn command(wire: Wire) -> Result<Command> {
             Command::Replicas { command: replicas::command(change.command)?, dry_run: change.dry_run }
         }
         Wire::DeleteTopic(delete) => deletion(delete)?,
+        Wire::ChangeControllers(request) => Command::ChangeControllers(quorum::investigate(node, request).await?),
+        Wire::CancelControllerChange(_) => Command::CancelControllerChange,
+        Wire::FinalizeUpgrade(v1::FinalizeUpgradeRequest { format_level, dry_run }) => {
+            Command::FinalizeUpgrade { level: format_level.map(FormatLevel), dry_run }
+        }
         Wire::Erase(erase) => Command::Erase(erasure(&erase)?),
         Wire::Access(edit) => Command::Access(decode(&edit).map_err(undecodable)?, Secret::random()),
         Wire::Trim(trim) => Command::Trim {

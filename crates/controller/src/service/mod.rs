@@ -2,6 +2,7 @@
 
 mod administer;
 mod heartbeat;
+mod quorum;
 mod replicas;
 mod watch;
 
@@ -10,15 +11,16 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 use skidway_model::control::{Registration, Report};
-use skidway_model::metadata::{DecodeError, Metadata, decode};
-use skidway_model::{BrokerEpoch, ClusterId, Error, ErrorCode, NodeId, Result};
+use skidway_model::metadata::{DecodeError, Metadata, Profile, decode};
+use skidway_model::{BrokerEpoch, ClusterId, Error, ErrorCode, MetadataVersion, NodeId, Result};
 use skidway_proto::cluster::control_service_server::ControlService;
 use skidway_proto::cluster::{
     AdministerRequest, AdministerResponse, DescribeQuorumRequest, DescribeQuorumResponse, HeartbeatRequest,
-    HeartbeatResponse, RegisterRequest, RegisterResponse, ReportConfigurationRequest, ReportConfigurationResponse,
-    ReportRequest, ReportResponse, SecureRequest, SecureResponse, Sender, WatchMetadataRequest, WatchMetadataResponse,
+    HeartbeatResponse, IntroduceRequest, IntroduceResponse, RegisterRequest, RegisterResponse,
+    ReportConfigurationRequest, ReportConfigurationResponse, ReportRequest, ReportResponse, SecureRequest,
+    SecureResponse, Sender, WatchMetadataRequest, WatchMetadataResponse,
 };
-use skidway_proto::{Certified, to_status, transport, v1, vouched};
+use skidway_proto::{Certified, to_status, transport, vouched};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::node::Node;
@@ -35,6 +37,10 @@ impl ControlService for Service {
     type HeartbeatStream = Replies<HeartbeatResponse>;
     type WatchMetadataStream = Replies<WatchMetadataResponse>;
 
+    async fn introduce(&self, request: Request<IntroduceRequest>) -> Reply<IntroduceResponse> {
+        reply(Ok(quorum::introduce(&self.0, request.into_inner()).await))
+    }
+
     async fn register(&self, request: Request<RegisterRequest>) -> Reply<RegisterResponse> {
         reply(register(&self.0, Certified::of(&request), request.into_inner()).await)
     }
@@ -44,7 +50,7 @@ impl ControlService for Service {
     }
 
     async fn watch_metadata(&self, request: Request<WatchMetadataRequest>) -> Reply<Self::WatchMetadataStream> {
-        reply(watch::serve(&self.0, &vouched(request)?).map(|replies| while_active(&self.0, replies)))
+        reply(watch::serve(&self.0, vouched(request)?).await.map(|replies| while_active(&self.0, replies)))
     }
 
     async fn report(&self, request: Request<ReportRequest>) -> Reply<ReportResponse> {
@@ -60,7 +66,7 @@ impl ControlService for Service {
     }
 
     async fn describe_quorum(&self, request: Request<DescribeQuorumRequest>) -> Reply<DescribeQuorumResponse> {
-        reply(describe_quorum(&self.0, vouched(request)?).await)
+        reply(quorum::describe(&self.0, vouched(request)?).await)
     }
 
     async fn report_configuration(
@@ -79,9 +85,43 @@ async fn register(node: &Node, caller: Certified, request: RegisterRequest) -> R
     transport::check_address(&registration.cluster_address)?;
     // A refusal or a repeated answer commits nothing, so nothing else would show that this controller is still active.
     node.quorum.confirm_leadership().await?;
-    let (epoch, version) = node.inbox.submit(move |decider, draft| decider.register(draft, &registration)).await?;
+    if registration.cluster == Some(cluster) {
+        check_not_behind(node, registration.node, MetadataVersion(request.seen_metadata_version))?;
+    }
+    let registered = node.inbox.submit(move |decider, draft| {
+        check_fresh(draft.metadata(), &registration, BrokerEpoch(request.last_broker_epoch))?;
+        decider.register(draft, &registration)
+    });
+    let (epoch, version) = registered.await?;
     let cluster_id = cluster.as_bytes().to_vec().into();
     Ok(RegisterResponse { cluster_id, broker_epoch: epoch.0, metadata_version: version.0 })
+}
+
+/// Refuses to replace a registration that came after the sender's introduction. A live sender just asks again. One whose
+/// request was held up past its death cannot, and so never displaces its successor (R6).
+fn check_fresh(metadata: &Metadata, new: &Registration, last_known: BrokerEpoch) -> Result<()> {
+    match metadata.brokers.get(&new.node) {
+        Some(old) if old.epoch > last_known && old.incarnation != new.incarnation => {
+            let message =
+                format!("broker {} has registered in epoch {} since this request was made", old.id, old.epoch);
+            Err(Error::new(ErrorCode::Unavailable, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// For a controller that has just confirmed its leadership, and so has all that was ever committed, unless the
+/// controllers were restored from a copy. They would then give out epochs that the broker's logs hold already.
+fn check_not_behind(node: &Node, broker: NodeId, seen: MetadataVersion) -> Result<()> {
+    let current = node.metadata().version;
+    if seen <= current {
+        return Ok(());
+    }
+    let message = format!(
+        "broker {broker} has seen version {seen} of the metadata, and the controllers have only version {current}: they \
+         were restored from an older backup than this broker. Restore every node from the same one"
+    );
+    Err(Error::new(ErrorCode::WrongIdentity, message))
 }
 
 async fn report(node: &Node, request: ReportRequest) -> Result<ReportResponse> {
@@ -100,26 +140,12 @@ async fn secure(node: &Node, request: SecureRequest) -> Result<SecureResponse> {
     securing::carry_out(node, decode(&request.edit).map_err(undecodable)?).await.map(|()| SecureResponse {})
 }
 
-async fn describe_quorum(node: &Node, request: DescribeQuorumRequest) -> Result<DescribeQuorumResponse> {
-    identify(node, request.sender.as_ref())?;
-    node.quorum.confirm_leadership().await?;
-    let controllers = node.quorum.status().controllers.into_iter().map(|controller| v1::ControllerDescription {
-        id: controller.id.0,
-        address: controller.address,
-        up: Some(controller.voter && controller.reachable == Some(true)),
-    });
-    Ok(DescribeQuorumResponse {
-        active_controller: node.id.0,
-        controllers: controllers.collect(),
-        metadata_version: node.metadata().version.0,
-    })
-}
-
 async fn report_configuration(node: &Node, request: ReportConfigurationRequest) -> Result<ReportConfigurationResponse> {
-    let ReportConfigurationRequest { cluster_id, node_id, settings } = request;
+    let ReportConfigurationRequest { cluster_id, node_id, profile } = request;
     let cluster = cluster_of(node, &*node.active_metadata()?)?;
     let (controller, _) = Sender::parse(Some(&Sender { cluster_id, node_id, broker_epoch: 0 }), cluster)?;
-    node.inbox.submit(move |decider, draft| decider.configuration(draft, controller, &settings)).await?;
+    let profile: Profile = decode(&profile).map_err(undecodable)?;
+    node.inbox.submit(move |decider, draft| decider.configuration(draft, controller, &profile)).await?;
     Ok(ReportConfigurationResponse {})
 }
 

@@ -10,20 +10,22 @@ use skidway_proto::cluster::{WatchMetadataRequest, WatchMetadataResponse};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::{identify, superseded};
+use super::{check_not_behind, identify};
 use crate::node::Node;
 
-pub(super) fn serve(
+pub(super) async fn serve(
     node: &Arc<Node>,
-    request: &WatchMetadataRequest,
+    request: WatchMetadataRequest,
 ) -> Result<impl Stream<Item = Result<WatchMetadataResponse>> + use<>> {
-    identify(node, request.sender.as_ref())?;
+    let (broker, _) = identify(node, request.sender.as_ref())?;
+    let sent = MetadataVersion(request.version);
+    if sent > node.metadata().version {
+        node.quorum.confirm_leadership().await?;
+        check_not_behind(node, broker, sent)?;
+    }
     // Subscribing comes first, so that every change after the version read here arrives.
     let changes = node.quorum.changes();
-    let (sent, current) = (MetadataVersion(request.version), node.metadata().version);
-    if sent > current {
-        return Err(superseded(node));
-    }
+    let current = node.metadata().version;
     let watch = Watch { node: node.clone(), changes, sent, has_gap: sent < current };
     Ok(futures::stream::unfold(watch, |mut watch| async move {
         let update = watch.next().await?;

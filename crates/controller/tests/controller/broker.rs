@@ -5,11 +5,13 @@ use std::time::Duration;
 use futures::StreamExt;
 use skidway_model::control::Registration;
 use skidway_model::metadata::{Metadata, decode, encode};
+use skidway_model::versions::Versions;
 use skidway_model::{BrokerEpoch, ClusterId, DirectoryId, IncarnationId, NodeId, Result};
 use skidway_proto::cluster::administer_request::Command;
 use skidway_proto::cluster::watch_metadata_response::Update;
 use skidway_proto::cluster::{
-    AdministerRequest, AdministerResponse, HeartbeatRequest, RegisterRequest, Sender, WatchMetadataRequest,
+    AdministerRequest, AdministerResponse, HeartbeatRequest, IntroduceRequest, RegisterRequest, Sender,
+    WatchMetadataRequest,
 };
 use skidway_proto::from_status;
 use tokio::net::{TcpListener, TcpSocket};
@@ -46,6 +48,7 @@ impl Broker {
             settings: Default::default(),
             kafka_addresses: Default::default(),
             rack: None,
+            versions: Versions::current(),
             clean_shutdown: None,
         };
         let clients: Vec<_> = members.iter().map(|member| member.client.clone()).collect();
@@ -87,8 +90,14 @@ impl Broker {
     }
 }
 
+pub async fn registration_request(client: &mut Client, registration: &Registration) -> Result<RegisterRequest> {
+    let introduction = client.introduce(IntroduceRequest::default()).await.map_err(|status| from_status(&status))?;
+    let last_broker_epoch = introduction.into_inner().last_broker_epoch;
+    Ok(RegisterRequest { registration: encode(registration).into(), last_broker_epoch, seen_metadata_version: 0 })
+}
+
 pub async fn register(mut client: Client, registration: &Registration) -> Result<Sender> {
-    let request = RegisterRequest { registration: encode(registration).into() };
+    let request = registration_request(&mut client, registration).await?;
     let reply = client.register(request).await.map_err(|status| from_status(&status))?.into_inner();
     let cluster = ClusterId::from_slice(&reply.cluster_id).unwrap();
     Ok(Sender::new(cluster, registration.node, BrokerEpoch(reply.broker_epoch)))

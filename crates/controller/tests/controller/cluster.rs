@@ -8,9 +8,10 @@ use prometheus_client::registry::Registry;
 use skidway_controller::{Controller, ControllerConfig};
 use skidway_model::NodeId;
 use skidway_model::settings::{NodeSettings, check_cluster_settings};
+use skidway_model::versions::Versions;
 use skidway_proto::cluster::control_service_client::ControlServiceClient;
 use skidway_proto::transport;
-use skidway_storage::DataDir;
+use skidway_storage::{DataDir, KnownCluster};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -44,8 +45,8 @@ pub async fn start(configurations: &[&[(&str, &str)]]) -> Vec<Member> {
         let data_dir = Arc::new(DataDir::open(directory.path(), id).unwrap());
         let cluster = check_cluster_settings(configuration.iter().copied()).unwrap();
         let settings = NodeSettings { cluster, ..NodeSettings::default() };
-        let config =
-            ControllerConfig { data_dir, controllers: controllers.clone(), settings, dialer: Default::default() };
+        let known = KnownCluster::open(&data_dir, controllers.clone(), &controllers[&id], Versions::current()).unwrap();
+        let config = ControllerConfig { data_dir, known: Arc::new(known), dialer: Default::default(), settings };
         let controller = Controller::start(config).await.unwrap();
 
         let mut routes = RoutesBuilder::default();

@@ -5,7 +5,7 @@ use skidway_proto::cluster::administer_request::Command;
 use skidway_proto::cluster::{DescribeQuorumRequest, RegisterRequest, ReportRequest, Sender};
 use skidway_proto::{from_status, v1};
 
-use crate::broker::{Broker, on_active, register};
+use crate::broker::{Broker, on_active, register, registration_request};
 use crate::cluster::{self, active, eventually};
 
 /// With this, no test can see a broker fenced for its silence.
@@ -74,8 +74,12 @@ async fn wrong_calls_are_refused_with_their_cause() {
     let broker = Broker::start(1, &members).await;
 
     for (registration, cause) in [(&b"\x01{"[..], "malformed"), (b"\x09{}", "newer Skidway"), (b"", "empty")] {
-        let error =
-            from_status(&client.register(RegisterRequest { registration: registration.into() }).await.unwrap_err());
+        let error = from_status(
+            &client
+                .register(RegisterRequest { registration: registration.into(), ..Default::default() })
+                .await
+                .unwrap_err(),
+        );
         assert!(error.code == ErrorCode::InvalidRequest && error.message.contains(cause), "{error}");
     }
     let portless = Registration { cluster_address: "nowhere".into(), ..broker.registration.clone() };
@@ -99,11 +103,42 @@ async fn wrong_calls_are_refused_with_their_cause() {
 }
 
 #[tokio::test]
+async fn r6_a_registration_that_outlives_its_process_does_not_displace_the_next() {
+    let members = cluster::start(&[&[ENDLESS_SESSION]]).await;
+    let mut client = members[0].client.clone();
+    let first = Broker::start(1, &members).await;
+    let process = || Registration { incarnation: IncarnationId::random(), ..first.registration.clone() };
+    let delayed = registration_request(&mut client, &process()).await.unwrap();
+    let running = register(client.clone(), &process()).await.unwrap();
+
+    let refusal = from_status(&client.register(delayed).await.unwrap_err());
+    assert!(refusal.is_retriable() && refusal.message.contains("since this request was made"), "{refusal}");
+    client.describe_quorum(DescribeQuorumRequest { sender: Some(running) }).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_broker_that_has_seen_later_metadata_than_the_controllers_have_is_refused() {
+    let members = cluster::start(&[&[ENDLESS_SESSION]]).await;
+    let mut client = members[0].client.clone();
+    let broker = Broker::start(1, &members).await;
+    let restarted = Registration { cluster: broker.metadata().cluster, ..broker.registration.clone() };
+    let request = registration_request(&mut client, &restarted).await.unwrap();
+    let watch = skidway_proto::cluster::WatchMetadataRequest { sender: Some(broker.sender.clone()), version: 1000 };
+    for status in [
+        client.register(RegisterRequest { seen_metadata_version: 1000, ..request }).await.unwrap_err(),
+        client.watch_metadata(watch).await.unwrap_err(),
+    ] {
+        let refusal = from_status(&status);
+        assert!(!refusal.is_retriable() && refusal.message.contains("restored from an older backup"), "{refusal}");
+    }
+}
+
+#[tokio::test]
 async fn a_successor_carries_on_and_without_a_majority_changes_are_refused() {
     let most = [ENDLESS_SESSION, ("num.partitions", "4")];
     let mut members = cluster::start(&[&[ENDLESS_SESSION, ("num.partitions", "9")], &most, &most]).await;
     let (broker, doomed) = tokio::join!(Broker::start(1, &members), Broker::start(2, &members));
-    let metadata = broker.sees(|metadata| metadata.controllers.values().all(|found| found.settings.len() == 2)).await;
+    let metadata = broker.sees(|metadata| metadata.controllers.values().all(|found| found.profile.is_some())).await;
     assert_eq!(metadata.cluster_settings().num_partitions, 4);
     broker.administer(create("before", 1, 2)).await.unwrap();
 

@@ -4,6 +4,7 @@
 mod access;
 mod apply;
 mod audit;
+mod controllers;
 mod departures;
 mod elections;
 mod erasure;
@@ -16,3 +17,4 @@ mod script;
 mod settings;
 mod tiering;
 mod topics;
+mod upgrade;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::control::{CleanShutdown, LogEnd, Registration, Report, ReportKind};
-use skidway_model::metadata::{Actor, AuditEntry, Controller, Metadata, PartitionState, Record, RemoteLog};
+use skidway_model::metadata::{Actor, AuditEntry, Controller, Metadata, PartitionState, Profile, Record, RemoteLog};
 use skidway_model::retention::Span;
 use skidway_model::settings::SettingMap;
+use skidway_model::versions::Versions;
 use skidway_model::{
     BrokerEpoch, ClusterId, DirectoryId, ErrorCode, IncarnationId, LeaderEpoch, Moment, NodeId, Now, Offset,
     PartitionId, Result, Timestamp, TopicId,
@@ -17,6 +18,11 @@ use skidway_model::{
 use crate::{Command, Decider, Draft, Heartbeat, NewTopic, Outcome, SettingsEdit, TICK};
 
 pub const CLUSTER: ClusterId = ClusterId::from_u128(7);
+
+/// That of a controller of this release.
+pub fn profile(settings: &[(&str, &str)]) -> Profile {
+    Profile { settings: map(settings), versions: Versions::current(), lists_only_itself: false }
+}
 
 pub struct Cluster {
     pub metadata: Arc<Metadata>,
@@ -33,7 +39,7 @@ impl Cluster {
             id: NodeId(*id),
             directory: DirectoryId::from_u128(0),
             address: String::new(),
-            settings: SettingMap::new(),
+            profile: None,
         };
         let mut metadata = Metadata::default();
         let controllers = controllers.iter().map(controller).collect();
@@ -112,6 +118,7 @@ impl Cluster {
             settings: SettingMap::new(),
             kafka_addresses: Default::default(),
             rack: None,
+            versions: Versions::current(),
             clean_shutdown: None,
         }
     }

@@ -1,11 +1,11 @@
 use skidway_model::settings::{Described, Source};
 use skidway_model::{ErrorCode, NodeId, Result};
 
-use super::script::{Cluster, assert_refused, map, setting};
+use super::script::{Cluster, assert_refused, map, profile, setting};
 use crate::{Command, SettingsEdit};
 
 fn configure(cluster: &mut Cluster, controller: u32, settings: &[(&str, &str)]) -> Result<()> {
-    cluster.round(|decider, draft| decider.configuration(draft, NodeId(controller), &map(settings)))
+    cluster.round(|decider, draft| decider.configuration(draft, NodeId(controller), &profile(settings)))
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use skidway_model::control::ReportKind;
 use skidway_model::{ErrorCode, NodeId};
 
-use super::script::{Cluster, assert_refused, map, setting, upload};
+use super::script::{Cluster, assert_refused, map, profile, setting, upload};
 use crate::{Command, SettingsEdit};
 
 const OFF: (&str, &str) = ("remote.storage.enable", "false");
@@ -76,7 +76,7 @@ fn nothing_compacts_a_topic_that_has_records_in_the_store() {
     let by_default = cluster.administer(Command::AlterCluster(setting(&[COMPACT])));
     assert_refused(by_default, ErrorCode::InvalidSetting, "topic t");
     for controller in [101, 102] {
-        let settings = map(&[COMPACT, ("num.partitions", "2")]);
+        let settings = profile(&[COMPACT, ("num.partitions", "2")]);
         cluster.round(|decider, draft| decider.configuration(draft, NodeId(controller), &settings)).unwrap();
     }
     assert_eq!(cluster.metadata.configured, map(&[("num.partitions", "2")]));

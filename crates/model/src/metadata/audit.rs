@@ -4,7 +4,7 @@
 //! push a change out, and nothing pushes out an erasure that is still open. The controller decides what is dropped.
 //! No entry holds a key, or the hash of one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Confirmation, Permission, Receipts, ReplicaEvent, UserAction};
 use crate::retention::Removal;
 use crate::settings::SettingMap;
+use crate::versions::FormatLevel;
 use crate::{NodeId, Offset, Timestamp, TopicId};
 
 /// Entries by their numbers. A clone shares them, and a list is copied only when it changes.
@@ -69,6 +70,8 @@ pub enum Event {
     Trimmed { partition: u32, from: Offset, before: Offset },
     Erasure(Receipts),
     Replicas(ReplicaEvent),
+    ControllersChanged { added: BTreeMap<NodeId, String>, removed: BTreeSet<NodeId>, cancelled: bool },
+    FormatRaised { from: FormatLevel, to: FormatLevel },
     LeaderForced { partition: u32, leader: NodeId, end_offset: Offset },
     Removed { partition: u32, removal: Removal, last_time: Timestamp },
     UserChanged { user: String, action: UserAction, permissions: Vec<Permission> },

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AuditEdit, Broker, BrokerState, Controller, Departure, Metadata, Order, OrderKind, PartitionState, RemoteLog,
-    Secret, Topic, User,
+    AuditEdit, Broker, BrokerState, Controller, ControllerChange, Departure, Metadata, Order, OrderKind,
+    PartitionState, RemoteLog, Secret, Topic, User,
 };
 use crate::settings::SettingMap;
+use crate::versions::FormatLevel;
 use crate::{ClusterId, MetadataVersion, NodeId, OrderId, PartitionId, TopicId};
 
 /// Records that take effect together, or not at all.
@@ -28,6 +29,10 @@ pub enum Record {
         controllers: Vec<Controller>,
     },
     Controller(Controller),
+    ControllerRemoved(NodeId),
+    ControllerChange(Option<ControllerChange>),
+    /// The change that holds it is still in the formats of the level before, so that any node can read this far.
+    Format(FormatLevel),
     /// A registration, which replaces the broker's earlier one.
     Broker(Broker),
     BrokerState {
@@ -110,6 +115,9 @@ impl Metadata {
             Record::Controller(controller) => {
                 self.controllers.insert(controller.id, controller.clone());
             }
+            Record::ControllerRemoved(node) => drop(self.controllers.remove(node)),
+            Record::ControllerChange(change) => self.controller_change.clone_from(change),
+            Record::Format(level) => self.format = *level,
             Record::Broker(broker) => {
                 self.last_broker_epoch = self.last_broker_epoch.max(broker.epoch);
                 self.brokers.insert(broker.id, broker.clone());

@@ -2,7 +2,7 @@
 //!
 //! The active controller decides a [`Change`], the quorum commits it, and every node applies it with
 //! [`Metadata::apply`]. Nothing else alters the metadata. These types are also a stored format (see [`encode`]): a
-//! field may be added with `#[serde(default)]`, but never renamed.
+//! new field, record or variant belongs to a new format level, and nothing is ever renamed (docs/upgrades.md).
 
 mod access;
 mod audit;
@@ -13,6 +13,7 @@ mod moving;
 mod node;
 mod order;
 mod permission;
+mod quorum;
 mod receipts;
 mod remote;
 mod topic;
@@ -28,14 +29,16 @@ pub use change::{Change, Record};
 pub use encoding::{DecodeError, FORMAT_VERSION, decode, encode};
 pub use erasure::{Erasure, KeyDigest};
 pub use moving::{Departure, Move, MoveStage, OrderedMove, ReplicaEvent};
-pub use node::{Broker, BrokerState, Controller};
+pub use node::{Broker, BrokerState};
 pub use order::{Order, OrderKind};
 pub use permission::{Permission, Permissions, ResourceType, Right};
+pub use quorum::{Controller, ControllerChange, Profile};
 pub use receipts::{Confirmation, PartitionReceipts, Receipt, Receipts};
 pub use remote::RemoteLog;
 pub use topic::{PartitionState, Purged, Topic};
 
 use crate::settings::{ClusterSettings, SettingMap, TopicSettings};
+use crate::versions::FormatLevel;
 use crate::{
     BrokerEpoch, ClusterId, DirectoryId, Error, ErrorCode, MetadataVersion, NodeId, OrderId, PartitionId, Result,
     TopicId, check_topic_name,
@@ -47,7 +50,10 @@ pub struct Metadata {
     pub version: MetadataVersion,
     /// `None` only before the founding record.
     pub cluster: Option<ClusterId>,
+    /// The finalized level. No format of a higher one may be written, by any node.
+    pub format: FormatLevel,
     pub controllers: BTreeMap<NodeId, Controller>,
+    pub controller_change: Option<ControllerChange>,
     pub brokers: BTreeMap<NodeId, Broker>,
     /// The brokers that are being decommissioned.
     pub departures: BTreeMap<NodeId, Departure>,

@@ -1,10 +1,11 @@
-//! The members of a cluster.
+//! The brokers of a cluster.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::settings::SettingMap;
+use crate::versions::Versions;
 use crate::{BrokerEpoch, DirectoryId, IncarnationId, NodeId};
 
 /// A broker's latest registration.
@@ -25,6 +26,7 @@ pub struct Broker {
     pub state: BrokerState,
     /// The cluster-wide settings in its own configuration, kept only to warn of differences.
     pub settings: SettingMap,
+    pub versions: Versions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,14 +37,4 @@ pub enum BrokerState {
     Active,
     /// It has asked to stop and has handed everything over. Only a new registration makes it active.
     Stopping,
-}
-
-/// A voter of the quorum.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Controller {
-    pub id: NodeId,
-    pub directory: DirectoryId,
-    pub address: String,
-    /// The cluster-wide settings in its configuration, as it last reported them.
-    pub settings: SettingMap,
 }

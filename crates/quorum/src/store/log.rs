@@ -20,6 +20,7 @@ use tokio::sync::oneshot;
 use super::log_file::{self, LogFile};
 use super::log_state::LogState;
 use crate::failure::Failure;
+use crate::tallies::Tallies;
 use crate::types::{Entry, Position, Types, Vote};
 use crate::wire::Wire;
 
@@ -40,6 +41,7 @@ enum Job {
 #[derive(Clone)]
 pub struct Log {
     state: Arc<Mutex<LogState>>,
+    tallies: Arc<Tallies>,
     writer: Arc<WriterHandle>,
 }
 
@@ -60,13 +62,18 @@ impl Drop for WriterHandle {
 impl Log {
     /// Writes `state` afresh, which cuts a torn tail and syncs what a crash left unsynced, and starts the writer.
     pub fn start(disk: Arc<dyn Disk>, dir: PathBuf, state: LogState, failure: Failure) -> Result<Self, StorageError> {
-        let file = LogFile::create(&*disk, &dir, state.events())?;
+        let tallies = Arc::new(Tallies::new(state.owner, state.tallies.clone()));
+        let file = LogFile::create(&*disk, &dir, [state.events(), vec![tallies.record(0)]].concat())?;
         let (jobs, queue) = mpsc::channel();
         let path = dir.join(log_file::NAME);
-        let writer = Writer { disk, dir, file, failure };
+        let writer = Writer { disk, dir, file, tallies: tallies.clone(), failure };
         let thread = std::thread::Builder::new().name("raft-log".into()).spawn(move || writer.run(&queue));
         let thread = Some(thread.map_err(|error| StorageError::io("start the writer of", &path, error))?);
-        Ok(Self { state: Arc::new(Mutex::new(state)), writer: Arc::new(WriterHandle { jobs, thread }) })
+        Ok(Self { state: Arc::new(Mutex::new(state)), tallies, writer: Arc::new(WriterHandle { jobs, thread }) })
+    }
+
+    pub fn tallies(&self) -> Arc<Tallies> {
+        self.tallies.clone()
     }
 
     /// Finishes the queued writes and refuses further ones.
@@ -107,6 +114,7 @@ struct Writer {
     disk: Arc<dyn Disk>,
     dir: PathBuf,
     file: LogFile,
+    tallies: Arc<Tallies>,
     failure: Failure,
 }
 
@@ -125,7 +133,9 @@ impl Writer {
                 }
             }
             if !waiters.is_empty() {
-                outcome = outcome.and_then(|()| self.file.sync());
+                outcome = outcome.and_then(|()| self.sync());
+            } else if self.tallies.has_news() {
+                outcome = outcome.and_then(|()| self.file.append(vec![self.tallies.record(0)]));
             }
             let failed = outcome.map_err(|error| self.failure.of_storage(error)).err();
             for waiter in waiters {
@@ -137,7 +147,15 @@ impl Writer {
         }
     }
 
-    fn replace(&mut self, events: Vec<Event>) -> Result<(), StorageError> {
+    fn sync(&mut self) -> Result<(), StorageError> {
+        self.file.append(vec![self.tallies.record(1)])?;
+        self.file.sync()?;
+        self.tallies.count_sync();
+        Ok(())
+    }
+
+    fn replace(&mut self, mut events: Vec<Event>) -> Result<(), StorageError> {
+        events.push(self.tallies.record(0));
         self.file = LogFile::create(&*self.disk, &self.dir, events)?;
         Ok(())
     }

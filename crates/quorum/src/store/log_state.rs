@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use openraft::EntryPayload;
 use skidway_proto::cluster::raft_log_record::Event;
 
+use crate::tallies::Counts;
 use crate::types::{Entry, Member, Membership, Position, Vote};
 use crate::wire::{Malformed, Wire};
 
@@ -14,11 +15,13 @@ pub struct LogState {
     pub purged: Option<Position>,
     pub committed: Option<Position>,
     pub entries: BTreeMap<u64, Entry>,
+    /// As they were read. From then on the log's writer keeps them.
+    pub tallies: Counts,
 }
 
 impl LogState {
     pub fn new(owner: Member) -> Self {
-        Self { owner, vote: None, purged: None, committed: None, entries: BTreeMap::new() }
+        Self { owner, vote: None, purged: None, committed: None, entries: BTreeMap::new(), tallies: Counts::new() }
     }
 
     pub fn replay(events: Vec<Event>) -> Result<Self, Malformed> {
@@ -32,13 +35,14 @@ impl LogState {
                 Event::Entry(entry) => state.push(Entry::from_wire(entry)?),
                 Event::TruncatedFrom(index) => state.truncate_from(index),
                 Event::Purged(position) => state.purge(Position::from_wire(position)?),
+                Event::Tallies(tallies) => state.tallies = Counts::from_wire(tallies)?,
                 Event::Committed(position) => state.committed = Some(Position::from_wire(position)?),
             }
         }
         Ok(state)
     }
 
-    /// The shortest sequence of events that replays to this state.
+    /// The shortest sequence of events that replays to this state, but for the tallies.
     pub fn events(&self) -> Vec<Event> {
         let mut events = vec![Event::Owner(self.owner.to_wire())];
         events.extend(self.vote.map(|vote| Event::Ballot(vote.to_wire())));

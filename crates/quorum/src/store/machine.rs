@@ -10,12 +10,14 @@ use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::StoredMembershipOf;
 use openraft::{EntryPayload, OptionalSend, RaftSnapshotBuilder, StoredMembership};
 use parking_lot::Mutex;
+use skidway_model::Result;
 use skidway_model::metadata::{Change, Metadata, decode};
+use skidway_storage::KnownCluster;
 use tokio::sync::{broadcast, watch};
 
 use super::applied::{Applied, Outcome};
 use super::snapshot::{Snapshots, Unsaved};
-use crate::failure::{Failure, blocking};
+use crate::failure::{Failure, blocking, storage_error};
 use crate::types::{Entry, Position, Progress, Snapshot, Types};
 
 /// Entries that are applied to one copy of the metadata, and published together.
@@ -25,10 +27,27 @@ const CHANGES_KEPT: usize = 1024;
 /// The log is held in memory, so large changes bring a snapshot forward.
 const SNAPSHOT_EVERY_BYTES: usize = 16 << 20;
 
+/// Where a store's news go. They outlast it, so that nobody need subscribe again when a member is given up.
+#[derive(Clone)]
+pub struct Feeds {
+    pub known: Arc<KnownCluster>,
+    pub failure: Failure,
+    metadata: watch::Sender<Arc<Metadata>>,
+    changes: broadcast::Sender<Arc<Change>>,
+}
+
+impl Feeds {
+    pub fn new(known: Arc<KnownCluster>) -> Self {
+        let (metadata, changes) = (watch::Sender::default(), broadcast::Sender::new(CHANGES_KEPT));
+        Self { known, failure: Failure::default(), metadata, changes }
+    }
+}
+
 /// What the rest of the node shares with the state machine, which openraft owns.
 pub struct Outlet {
     pub metadata: watch::Sender<Arc<Metadata>>,
     pub changes: broadcast::Sender<Arc<Change>>,
+    known: Arc<KnownCluster>,
     bytes_since_snapshot: AtomicUsize,
     snapshots: Arc<Snapshots>,
     /// `None` once it is closed or given up. Only blocking threads lock it.
@@ -81,10 +100,13 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(state: Snapshot, applied: Option<Applied>, snapshots: Snapshots, failure: Failure) -> Self {
+    pub fn new(state: Snapshot, applied: Option<Applied>, snapshots: Snapshots, feeds: Feeds) -> Self {
+        let Feeds { known, failure, metadata, changes } = feeds;
+        metadata.send_replace(state.snapshot.clone());
         let outlet = Outlet {
-            metadata: watch::Sender::new(state.snapshot.clone()),
-            changes: broadcast::Sender::new(CHANGES_KEPT),
+            metadata,
+            changes,
+            known,
             bytes_since_snapshot: AtomicUsize::new(0),
             snapshots: Arc::new(snapshots),
             applied: Mutex::new(applied),
@@ -115,7 +137,7 @@ impl Machine {
 }
 
 /// Applies `entries` to `state`, and returns for each the change that took effect, if one did.
-fn replay(state: &mut Snapshot, entries: Vec<Entry>, outlet: &Outlet) -> Result<Vec<Option<Arc<Change>>>, String> {
+fn replay(state: &mut Snapshot, entries: Vec<Entry>, outlet: &Outlet) -> Result<Vec<Option<Arc<Change>>>> {
     let mut effects = Vec::with_capacity(entries.len());
     for Entry { log_id, payload } in entries {
         state.meta.last_log_id = Some(log_id);
@@ -127,9 +149,13 @@ fn replay(state: &mut Snapshot, entries: Vec<Entry>, outlet: &Outlet) -> Result<
             }
             EntryPayload::Normal(proposal) => {
                 outlet.bytes_since_snapshot.fetch_add(proposal.0.len(), Ordering::Relaxed);
-                let change: Change = decode(&proposal.0)
-                    .map_err(|cause| format!("cannot apply entry {} of the Raft log: {cause}", log_id.index))?;
-                Arc::make_mut(&mut state.snapshot).apply(&change).then(|| Arc::new(change))
+                let change: Change = decode(&proposal.0).map_err(|cause| {
+                    storage_error(format!("cannot apply entry {} of the Raft log: {cause}", log_id.index))
+                })?;
+                let took_effect = Arc::make_mut(&mut state.snapshot).apply(&change);
+                // After each, since the entries that follow a raised level may be unreadable.
+                outlet.known.learn(&state.snapshot)?;
+                took_effect.then(|| Arc::new(change))
             }
         });
     }
@@ -153,7 +179,7 @@ impl RaftStateMachine<Types> for Machine {
             let (entries, responders): (Vec<_>, Vec<_>) = batch.into_iter().collect::<io::Result<_>>()?;
             let (mut state, outlet) = (self.state.clone(), self.outlet.clone());
             let replayed = blocking(move || replay(&mut state, entries, &outlet).map(|effects| (state, effects)));
-            let (state, effects) = replayed.await.map_err(|cause| self.failure.of_storage(cause))?;
+            let (state, effects) = replayed.await.map_err(|error| self.failure.of_state(error))?;
 
             self.publish(state);
             for (effect, responder) in effects.into_iter().zip(responders) {
@@ -176,6 +202,8 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn install_snapshot(&mut self, progress: &Progress, metadata: Arc<Metadata>) -> io::Result<()> {
+        let (known, arrived) = (self.outlet.known.clone(), metadata.clone());
+        blocking(move || known.learn(&arrived)).await.map_err(|error| self.failure.of_state(error))?;
         let state = self.unsaved(Snapshot { meta: progress.clone(), snapshot: metadata }).build_snapshot().await?;
         self.publish(state);
         self.store().await;

@@ -10,6 +10,7 @@ mod log;
 mod log_file;
 mod log_state;
 mod machine;
+pub mod origin;
 mod rows;
 mod snapshot;
 #[cfg(test)]
@@ -26,15 +27,17 @@ use self::applied::Applied;
 pub use self::log::Log;
 use self::log_file::LogFile;
 use self::log_state::LogState;
-pub use self::machine::{Machine, Outlet};
+pub use self::machine::{Feeds, Machine, Outlet};
 use self::snapshot::Snapshots;
-use crate::failure::{Failure, storage_error};
+use crate::failure::storage_error;
 use crate::types::{Member, Progress, Snapshot};
 
 pub struct Store {
     pub member: Member,
     /// The nodes that the stored quorum consists of; none if nothing is stored.
-    pub nodes: BTreeSet<NodeId>,
+    pub voters: BTreeSet<NodeId>,
+    /// The files are not the ones that this member last wrote, but a copy of unknown age.
+    pub is_copy: bool,
     pub log: Log,
     pub machine: Machine,
 }
@@ -47,39 +50,51 @@ struct Recovered {
 }
 
 impl Store {
-    /// Blocks. `alone` is whether this node is the only controller.
-    pub fn open(data_dir: &DataDir, alone: bool, failure: &Failure) -> skidway_model::Result<Self> {
-        let dir = data_dir.quorum_dir();
-        let recovered = match recover(data_dir, &dir, alone) {
-            Err(damage) if damage.is_damage() && alone => {
-                return Err(storage_error(format!(
-                    "{damage}; this is the only controller, so no other can supply the cluster's metadata: restore {} \
-                     from a backup, or correct the list of controllers",
-                    dir.display()
-                )));
-            }
+    /// Blocks.
+    pub fn open(data_dir: &DataDir, feeds: &Feeds) -> skidway_model::Result<Self> {
+        let (dir, alone) = (data_dir.quorum_dir(), feeds.known.is_alone());
+        match recover(data_dir, &dir, alone) {
+            Err(damage) if damage.is_damage() && alone => Err(storage_error(format!(
+                "{damage}; this is the only controller, so no other can supply the cluster's metadata: restore the \
+                     cluster from a backup"
+            ))),
             Err(damage) if damage.is_damage() => {
                 tracing::warn!("{damage}; this controller has no vote until the others have rebuilt its state");
-                leftovers::set_aside(&dir).map(|()| fresh(data_dir, &dir))
+                Self::renew(data_dir, feeds)
             }
-            other => other,
-        };
-        recovered.and_then(|recovered| Self::start(&dir, recovered, failure)).map_err(storage_error)
+            recovered => Self::start(&dir, recovered.map_err(storage_error)?, feeds),
+        }
     }
 
-    fn start(dir: &Path, Recovered { log, snapshots, applied }: Recovered, failure: &Failure) -> Result<Self> {
+    /// Blocks. Sets the files aside, and begins as a new member.
+    pub fn renew(data_dir: &DataDir, feeds: &Feeds) -> skidway_model::Result<Self> {
+        let dir = data_dir.quorum_dir();
+        leftovers::set_aside(&dir).map_err(storage_error)?;
+        Self::start(&dir, fresh(data_dir, &dir), feeds)
+    }
+
+    fn start(
+        dir: &Path,
+        Recovered { log, snapshots, applied }: Recovered,
+        feeds: &Feeds,
+    ) -> skidway_model::Result<Self> {
         let member = log.owner;
         let state = applied.as_ref().map(|applied| applied.held().clone()).or_else(|| snapshots.current());
         let state = state.unwrap_or_else(empty_state);
+        feeds.known.learn(&state.snapshot)?;
         let applied = applied.or_else(|| {
             Applied::create(dir, member, state.clone())
                 .inspect_err(|cause| tracing::warn!("cannot store the applied metadata in {}: {cause}", dir.display()))
                 .ok()
         });
         let membership = log.last_membership().unwrap_or(state.meta.last_membership.membership());
-        let nodes = membership.voter_ids().map(|voter| voter.node).collect();
-        let log = Log::start(Arc::new(OsDisk), dir.to_owned(), log, failure.clone())?;
-        Ok(Self { member, nodes, log, machine: Machine::new(state, applied, snapshots, failure.clone()) })
+        let voters: BTreeSet<_> = membership.voter_ids().map(|voter| voter.node).collect();
+        let is_copy = !voters.is_empty() && !origin::is_original(dir);
+        if !is_copy {
+            origin::claim(dir).map_err(storage_error)?;
+        }
+        let log = Log::start(Arc::new(OsDisk), dir.to_owned(), log, feeds.failure.clone()).map_err(storage_error)?;
+        Ok(Self { member, voters, is_copy, log, machine: Machine::new(state, applied, snapshots, feeds.clone()) })
     }
 }
 

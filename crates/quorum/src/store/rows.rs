@@ -105,6 +105,7 @@ fn rest_of(metadata: &Metadata) -> Metadata {
         controllers: metadata.controllers.clone(),
         departures: metadata.departures.clone(),
         retired: metadata.retired.clone(),
+        controller_change: metadata.controller_change.clone(),
         configured: metadata.configured.clone(),
         overrides: metadata.overrides.clone(),
         ..*metadata

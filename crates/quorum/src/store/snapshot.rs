@@ -7,6 +7,7 @@ use std::sync::Arc;
 use openraft::RaftSnapshotBuilder;
 use parking_lot::Mutex;
 use skidway_model::metadata::{self, DecodeError, Metadata};
+use skidway_model::versions::FORMATS;
 use skidway_storage::{OsDisk, Result, StorageError, versioned};
 
 use crate::failure::{Failure, blocking};
@@ -24,6 +25,10 @@ pub fn read(dir: &Path) -> Result<Option<Snapshot>> {
         Ok(snapshot) => Ok(Some(snapshot)),
         Err(Malformed::Metadata(DecodeError::Newer(found))) => {
             Err(StorageError::NewerFormat { path, found: found.into(), newest: metadata::FORMAT_VERSION.into() })
+        }
+        Err(Malformed::Metadata(DecodeError::NewerLevel(level))) => {
+            let [found, newest] = [level.0, FORMATS.max].map(|level| level.try_into().unwrap_or(u16::MAX));
+            Err(StorageError::NewerFormat { path, found, newest })
         }
         Err(problem) => Err(StorageError::damaged(&path, 0, problem.to_string())),
     }

@@ -8,19 +8,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use skidway_model::metadata::{Change, Metadata, PartitionState, Record, Topic};
+use skidway_model::metadata::{Change, ControllerChange, Metadata, PartitionState, Record, Topic};
+use skidway_model::versions::Versions;
 use skidway_model::{NodeId, Result, TopicId};
 use skidway_proto::cluster::quorum_service_client::QuorumServiceClient;
 use skidway_proto::cluster::{QuorumProbeRequest, QuorumProbeResponse};
 use skidway_proto::transport;
 use skidway_quorum::{Quorum, QuorumConfig, Role};
-use skidway_storage::DataDir;
+use skidway_storage::{DataDir, KnownCluster};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 use tonic::service::RoutesBuilder;
 use tonic::transport::Channel;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Dropped in this order: the tasks die before the handle could ask them for a clean stop.
 struct Running {
@@ -32,7 +33,11 @@ struct Running {
 pub struct Cluster {
     running: BTreeMap<u32, Running>,
     listeners: BTreeMap<u32, TcpListener>,
+    former_listeners: Vec<TcpListener>,
+    /// This and the next three are what a controller is started with.
     pub controllers: BTreeMap<NodeId, String>,
+    pub versions: Versions,
+    pub listen_first: Duration,
     pub snapshot_every: u64,
     /// For the test's own calls.
     pub runtime: Runtime,
@@ -66,7 +71,10 @@ impl Cluster {
         let mut cluster = Self {
             running: BTreeMap::new(),
             listeners: BTreeMap::new(),
+            former_listeners: Vec::new(),
             controllers: BTreeMap::new(),
+            versions: Versions::current(),
+            listen_first: Duration::ZERO,
             snapshot_every: 1000,
             runtime: runtime(),
             dir: tempfile::tempdir().unwrap(),
@@ -83,11 +91,21 @@ impl Cluster {
         self
     }
 
+    /// Gives a controller a new port, and lists it there.
     pub fn give_address(&mut self, id: u32) {
+        self.bind(id);
+        self.controllers.insert(NodeId(id), self.address(id));
+    }
+
+    /// Gives a controller a new port, and tells no other.
+    pub fn bind(&mut self, id: u32) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        self.controllers.insert(NodeId(id), listener.local_addr().unwrap().to_string());
-        self.listeners.insert(id, listener);
+        self.former_listeners.extend(self.listeners.insert(id, listener));
+    }
+
+    pub fn address(&self, id: u32) -> String {
+        self.listeners[&id].local_addr().unwrap().to_string()
     }
 
     pub fn path(&self, id: u32) -> PathBuf {
@@ -96,11 +114,13 @@ impl Cluster {
 
     pub fn try_start(&mut self, id: u32) -> Result<()> {
         let data_dir = Arc::new(DataDir::open(&self.path(id), NodeId(id)).unwrap());
+        let known = KnownCluster::open(&data_dir, self.controllers.clone(), &self.address(id), self.versions.clone())?;
         let config = QuorumConfig {
             data_dir,
-            controllers: self.controllers.clone(),
-            snapshot_every: self.snapshot_every,
+            known: Arc::new(known),
             dialer: Default::default(),
+            listen_first: self.listen_first,
+            snapshot_every: self.snapshot_every,
         };
         let runtime = runtime();
         let quorum = runtime.block_on(Quorum::start(config))?;
@@ -188,19 +208,54 @@ impl Cluster {
 
     /// Waits until `id`, as it runs now, is a voter and the swap is over.
     pub fn await_vote(&self, id: u32) {
-        let is_voter = |viewer: u32| self.quorum(viewer).status().controllers[id as usize - 1].voter;
+        let is_voter =
+            |viewer: u32| self.quorum(viewer).status().controllers.iter().any(|it| it.id.0 == id && it.voter);
         eventually("the controller has a vote", || (is_voter(id) && is_voter(self.active().0)).then_some(()));
         // The entry that ends the swap follows the joint one at once, so the second commit comes after both.
         (0..2).for_each(|_| self.commit(Record::Overrides(BTreeMap::new())));
     }
 
     pub fn client(&self, id: u32) -> QuorumServiceClient<Channel> {
-        let endpoint = transport::endpoint(&self.controllers[&NodeId(id)]).unwrap();
+        let endpoint = transport::endpoint(&self.address(id)).unwrap();
         QuorumServiceClient::new(self.runtime.block_on(endpoint.connect()).unwrap())
     }
 
     pub fn probe(&self, id: u32) -> QuorumProbeResponse {
-        self.runtime.block_on(self.client(id).quorum_probe(QuorumProbeRequest::default())).unwrap().into_inner()
+        self.probe_as(id, None)
+    }
+
+    pub fn probe_as(&self, id: u32, introduction: Option<QuorumProbeResponse>) -> QuorumProbeResponse {
+        let sender = introduction.as_ref().and_then(|it| it.member.as_ref()).map_or(0, |member| member.node);
+        let request = QuorumProbeRequest { sender, introduction, recipient: id };
+        self.runtime.block_on(self.client(id).quorum_probe(request)).unwrap().into_inner()
+    }
+
+    /// Asks for a change of the controllers, as the active one does for an operator.
+    pub fn wish(&self, add: &[u32], remove: &[u32]) -> ControllerChange {
+        let add = add.iter().map(|&id| (NodeId(id), self.address(id))).collect();
+        let change = ControllerChange { add, remove: remove.iter().copied().map(NodeId).collect(), cancelled: false };
+        self.commit(Record::ControllerChange(Some(change.clone())));
+        change
+    }
+
+    /// Makes a change of the controllers, and returns the voters.
+    pub fn change(&self, add: &[u32], remove: &[u32]) -> Vec<u32> {
+        self.wish(add, remove);
+        self.settled()
+    }
+
+    /// The voters, once no change is under way.
+    pub fn settled(&self) -> Vec<u32> {
+        eventually("the change is done", || self.metadata(self.active().0).controller_change.is_none().then_some(()));
+        self.voters()
+    }
+
+    pub fn voters(&self) -> Vec<u32> {
+        self.metadata(self.active().0).controllers.keys().map(|id| id.0).collect()
+    }
+
+    pub fn assert_nobody_is_active(&self, ids: &[u32]) {
+        self.watch(|cluster| ids.iter().for_each(|&id| assert!(matches!(cluster.role(id), Role::Standby { .. }))));
     }
 
     /// For what must not happen: fails if `check` does within longer than an election takes.

@@ -11,13 +11,16 @@ use skidway_storage::DataDir;
 
 use crate::cluster::{Cluster, eventually, topic};
 
-fn assert_nobody_is_active(cluster: &Cluster, ids: &[u32]) {
-    cluster.watch(|cluster| ids.iter().for_each(|&id| assert!(matches!(cluster.role(id), Role::Standby { .. }))));
-}
-
 fn envelope(cluster: &Cluster, from: u32, to: u32) -> RaftEnvelope {
     let sender = cluster.probe(from);
-    RaftEnvelope { cluster: sender.cluster, sender: sender.member, recipient: cluster.probe(to).member }
+    RaftEnvelope {
+        cluster: sender.cluster,
+        sender: sender.member,
+        recipient: cluster.probe(to).member,
+        versions: sender.versions,
+        format_level: sender.format_level,
+        tallies: sender.tallies,
+    }
 }
 
 /// Why controller `to` will not even consider a vote that any member would grant.
@@ -63,6 +66,14 @@ fn r17_controllers_with_different_lists_found_nothing() {
 }
 
 #[test]
+fn r17_two_found_nothing_and_nor_does_one_that_does_not_list_itself() {
+    let mut cluster = Cluster::new(2);
+    cluster.bind(0);
+    cluster.start_all();
+    cluster.watch(|cluster| (0..=2).for_each(|id| assert!(cluster.probe(id).cluster.is_empty())));
+}
+
+#[test]
 fn r17_a_founder_that_crashes_before_it_joins_resumes_the_same_founding() {
     let mut cluster = Cluster::new(3);
     drop(DataDir::open(&cluster.path(1), NodeId(1)).unwrap());
@@ -97,7 +108,7 @@ fn loses_its_vote_and_rejoins(lose_state: impl Fn(&mut Cluster, u32)) {
     cluster.start(behind);
     cluster.start(victim);
     assert!(refusal_to_vote(&cluster, victim, to_old_self).contains("is for member"));
-    assert_nobody_is_active(&cluster, &[behind, victim]);
+    cluster.assert_nobody_is_active(&[behind, victim]);
 
     cluster.start(leader);
     cluster.await_vote(victim);

@@ -2,6 +2,9 @@
 
 mod cluster;
 mod identity;
+mod membership;
 mod purge;
 mod replication;
 mod restart;
+mod restore;
+mod versions;

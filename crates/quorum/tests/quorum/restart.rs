@@ -46,21 +46,6 @@ fn a_quorum_of_one_moves_to_another_address() {
 }
 
 #[test]
-fn a_wrong_list_of_controllers_is_refused() {
-    let mut cluster = Cluster::new(1).founded();
-    cluster.stop(1);
-    let mut refusal = |id| {
-        cluster.give_address(id);
-        cluster.try_start(1).unwrap_err()
-    };
-    assert!(refusal(2).message.contains("1, 3 or 5"));
-    let grown = refusal(3);
-    assert_eq!(grown.code, ErrorCode::WrongIdentity);
-    assert!(grown.message.contains("controllers are 1, not 1, 2, 3"), "{grown}");
-    assert!(cluster.try_start(4).unwrap_err().message.contains("not in the list"));
-}
-
-#[test]
 fn a_snapshot_that_cannot_be_written_stops_the_node() {
     let mut cluster = Cluster::new(1);
     cluster.snapshot_every = 10;

@@ -118,6 +118,7 @@ impl Cluster {
             settings: BTreeMap::new(),
             kafka_addresses: Default::default(),
             rack: None,
+            versions: skidway_model::versions::Versions::current(),
             clean_shutdown,
         });
         machine.process = Some(Process {

@@ -12,7 +12,7 @@ use skidway_model::metadata::Permission;
 use super::erase::receipts;
 use super::moves::events;
 use super::options::Options;
-use super::output::{counted, or_dash, size, table, time};
+use super::output::{counted, ids, or_dash, size, table, time};
 use super::retention::words::{offsets, rule_setting, rule_word};
 use super::settings::{change_json, change_text, exactly};
 use super::terminal::tell;
@@ -101,6 +101,16 @@ fn event(event: &AuditEvent) -> (&'static str, Value, String) {
             let json =
                 json!({"partition": it.partition, "start_offset": it.from_offset, "end_offset": it.before_offset});
             ("trim", json, format!("partition {}, offsets {}", it.partition, offsets(it.from_offset, it.before_offset)))
+        }
+        AuditEvent::ControllersChanged(it) => {
+            let added: Vec<_> = it.added.iter().map(|(id, address)| format!("{id}@{address}")).collect();
+            let json = json!({"added": it.added, "removed": it.removed, "cancelled": it.cancelled});
+            let verdict = if it.cancelled { "cancelled: " } else { "" };
+            ("controllers", json, format!("{verdict}add {}; remove {}", ids(&added), ids(&it.removed)))
+        }
+        AuditEvent::FormatRaised(it) => {
+            let (from, to) = (it.old_format_level, it.new_format_level);
+            ("upgrade", json!({"from": from, "to": to}), format!("format level {from} -> {to}"))
         }
         AuditEvent::Erasure(it) => ("erase", receipts::to_json(it), receipts::verdict(it)),
         AuditEvent::LeaderForced(it) => {

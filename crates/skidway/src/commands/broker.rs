@@ -10,6 +10,7 @@ use super::moves::{self, Pace};
 use super::options::Options;
 use super::output::{counted, or_dash, table};
 use super::terminal::Consent;
+use super::upgrade::{versions_cells, versions_json};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -76,6 +77,7 @@ pub fn to_json(brokers: &[BrokerDescription]) -> Value {
             "epoch": broker.epoch,
             "replicas": broker.replicas,
             "leaders": broker.leaders,
+            "versions": versions_json(broker.versions.as_ref()),
         })
     };
     brokers.iter().map(describe).collect()
@@ -85,9 +87,14 @@ pub fn to_table(brokers: &[BrokerDescription]) -> String {
     let row = |broker: &BrokerDescription| {
         let (replicas, leaders) = (broker.replicas.to_string(), broker.leaders.to_string());
         let state = format!("{}{}", state(broker), if broker.leaving { ",leaving" } else { "" });
-        [broker.id.to_string(), broker.address.clone(), state, replicas, leaders, or_dash(rack(broker))]
+        let [release, protocols, formats] = versions_cells(broker.versions.as_ref());
+        let (id, address) = (broker.id.to_string(), broker.address.clone());
+        [id, address, state, replicas, leaders, or_dash(rack(broker)), release, protocols, formats]
     };
-    table(["BROKER", "ADDRESS", "STATE", "REPLICAS", "LEADERS", "RACK"], brokers.iter().map(row))
+    table(
+        ["BROKER", "ADDRESS", "STATE", "REPLICAS", "LEADERS", "RACK", "RELEASE", "PROTOCOL", "FORMAT"],
+        brokers.iter().map(row),
+    )
 }
 
 fn rack(broker: &BrokerDescription) -> Option<&String> {

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Subcommand};
 use serde_json::{Value, json};
-use skidway_client::admin::{ClusterAlteration, ClusterDescription, ControllerDescription, Finding, Health, Setting};
+use skidway_client::admin::{ClusterAlteration, ClusterDescription, Finding, Health, Setting};
 use skidway_model::settings::canonical_cluster_name;
 
 use super::loss::{self, Loss};
 use super::moves::{self, Pace};
 use super::options::{Options, assignment};
-use super::output::{Format, counted, span, table};
+use super::output::{Format, counted, span};
 use super::terminal::{Consent, escape};
-use super::{broker, settings};
+use super::{broker, controller, settings, upgrade};
 
 const HEALTH_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The least time that one check gets, so that the last before the deadline can still say what is wrong.
@@ -45,6 +45,8 @@ Examples:
     /// Show and change the cluster's settings, which include the defaults for topics
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// Finalize an upgrade: let the cluster write the newer formats, once every node supports them
+    Upgrade(upgrade::Flags),
 }
 
 #[derive(Debug, Subcommand)]
@@ -83,6 +85,7 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
     let format = options.format;
     match command {
         Command::Info => show_info(format, &options.admin().await?.describe_cluster().await?),
+        Command::Upgrade(flags) => upgrade::run(flags, options).await,
         Command::Health { wait: false } => show_health(format, &options.admin().await?.check_health().await?, ""),
         Command::Health { wait: true } => {
             show_health(format, &await_health(options).await?, &format!(" after {}", span(options.timeout())))
@@ -130,33 +133,24 @@ fn find<'a>(settings: &'a [Setting], name: &str) -> Result<&'a Setting> {
 }
 
 fn show_info(format: Format, cluster: &ClusterDescription) -> Result<()> {
-    let state = |controller: &ControllerDescription| match controller.up {
-        _ if cluster.active_controller == Some(controller.id) => "active",
-        Some(true) => "standby",
-        Some(false) => "down",
-        None => "unknown",
-    };
-    let controllers = cluster
-        .controllers
-        .iter()
-        .map(|controller| json!({"id": controller.id, "address": controller.address, "state": state(controller)}));
     let json = json!({
         "cluster_id": cluster.cluster_id,
         "active_controller": cluster.active_controller,
-        "controllers": Value::from_iter(controllers),
+        "controllers": controller::to_json(cluster),
         "brokers": broker::to_json(&cluster.brokers),
         "topics": cluster.topics,
         "partitions": cluster.partitions,
         "metadata_version": cluster.metadata_version,
+        "format_level": cluster.format_level,
+        "protocol_version": cluster.protocol_version,
     });
-    let rows = (cluster.controllers.iter())
-        .map(|controller| [controller.id.to_string(), controller.address.clone(), state(controller).to_owned()]);
     let text = format!(
-        "cluster {}: {}, {}\n\n{}\n\n{}",
+        "cluster {}: {}, {}, format level {}\n\n{}\n\n{}",
         cluster.cluster_id,
         counted(cluster.topics, "topic"),
         counted(cluster.partitions, "partition"),
-        table(["CONTROLLER", "ADDRESS", "STATE"], rows),
+        cluster.format_level,
+        controller::to_table(cluster),
         broker::to_table(&cluster.brokers),
     );
     format.show(&json, text)

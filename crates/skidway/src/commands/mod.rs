@@ -12,6 +12,7 @@ mod can_stop;
 mod cluster;
 pub mod connection;
 mod consume;
+mod controller;
 mod erase;
 mod group;
 mod log;
@@ -28,6 +29,7 @@ pub mod terminal;
 #[cfg(test)]
 mod tests;
 mod topic;
+mod upgrade;
 mod user;
 mod yaml;
 
@@ -72,6 +74,9 @@ pub enum Command {
     /// List the brokers, check whether one can stop, and take one out
     #[command(subcommand)]
     Broker(broker::Command),
+    /// List, add, remove and replace the controllers
+    #[command(subcommand)]
+    Controller(controller::Command),
     /// Move partitions and their leaders
     #[command(subcommand)]
     Partition(partition::Command),
@@ -122,6 +127,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Acl(command) => acl::run(command, options).await,
         Command::Cluster(command) => cluster::run(command, options).await,
         Command::Broker(command) => broker::run(command, options).await,
+        Command::Controller(command) => controller::run(command, options).await,
         Command::Partition(command) => partition::run(command, options).await,
         Command::Log(command) => log::run(command, options.format),
         Command::Bench(flags) => bench::run(flags, options).await,

@@ -162,9 +162,6 @@ impl Given {
 fn check_membership(node: NodeId, roles: Roles, controllers: Option<&BTreeMap<NodeId, String>>) -> Result<()> {
     match controllers.map(|controllers| controllers.contains_key(&node)) {
         None if !roles.controller => bail!("a node that is only a broker needs --controllers ID@HOST:PORT,..."),
-        Some(false) if roles.controller => {
-            bail!("node {node} has the controller role but is not in --controllers; list it, or give --roles broker")
-        }
         Some(true) if !roles.controller => {
             bail!("--controllers lists node {node}, which is only a broker; give it that role too, or another id")
         }
@@ -209,8 +206,7 @@ fn parse_controllers(text: &str) -> Result<BTreeMap<NodeId, String>> {
         ensure!(!controllers.values().any(|listed| *listed == address), "{address} is listed twice");
         ensure!(controllers.insert(id, address).is_none(), "node {id} is listed twice");
     }
-    let count = controllers.len();
-    ensure!(matches!(count, 1 | 3 | 5), "a cluster has 1, 3 or 5 controllers, not {count}");
+    ensure!(!controllers.is_empty(), "no controller is given; write ID@HOST:PORT, such as 1@127.0.0.1:7401");
     Ok(controllers)
 }
 

@@ -37,7 +37,7 @@ pub struct Flags {
     /// broker, controller or both [default: broker,controller]
     #[arg(long, value_name = "ROLE,...")]
     pub roles: Option<String>,
-    /// The cluster listeners of all 1, 3 or 5 controllers [default: this node alone]
+    /// The cluster listeners of a new cluster's 1, 3 or 5 controllers; later, any of them [default: this node alone]
     #[arg(long, value_name = "ID@HOST:PORT,...")]
     pub controllers: Option<String>,
     /// Where a broker listens for clients [default: 127.0.0.1:7400]

@@ -13,8 +13,9 @@ use futures::future::{OptionFuture, join_all};
 use skidway_broker::{Broker, BrokerConfig};
 use skidway_controller::{Controller, ControllerConfig};
 use skidway_listener::{Arrivals, Connection, Kind, Tasks, grpc};
+use skidway_model::versions::Versions;
 use skidway_proto::PUBLIC_DESCRIPTORS;
-use skidway_storage::DataDir;
+use skidway_storage::{DataDir, KnownCluster};
 use tonic::service::RoutesBuilder;
 use tonic_health::pb::health_server::HealthServer;
 
@@ -134,11 +135,12 @@ impl Parts {
         let Config { node_id, roles, controllers, settings, tls, .. } = config;
         let dialer = tls.dialer()?;
         let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
+        let known = Arc::new(KnownCluster::open(&data_dir, controllers, &cluster.advertised, Versions::current())?);
         let mut parts = Self { broker: None, controller: None };
         if let Some(client) = client {
             let config = BrokerConfig {
                 data_dir: data_dir.clone(),
-                controllers: controllers.clone(),
+                known: known.clone(),
                 client_address: client.advertised.clone(),
                 cluster_address: cluster.advertised.clone(),
                 kafka_addresses,
@@ -148,7 +150,7 @@ impl Parts {
             parts.broker = Some(Broker::start(config).await?);
         }
         if roles.controller {
-            match Controller::start(ControllerConfig { data_dir, controllers, settings, dialer }).await {
+            match Controller::start(ControllerConfig { data_dir, known, settings, dialer }).await {
                 Ok(controller) => parts.controller = Some(controller),
                 Err(error) => {
                     parts.shutdown().await;

@@ -6,7 +6,10 @@ use skidway_model::ErrorCode;
 use skidway_storage::SimDisk;
 
 use super::*;
+use crate::failure::Failure;
+use crate::tallies::Counts;
 use crate::types::Vote;
+use crate::wire::Wire;
 
 const DIR: &str = "/";
 
@@ -48,10 +51,12 @@ async fn r15_a_power_cut_keeps_what_was_acknowledged_and_is_never_taken_for_dama
             }
         }
         log.close().await;
+        let told = Counts::required(log.tallies().to_wire()).unwrap();
         disk.power_cut();
 
         let state = read(&disk).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert!(state.vote >= vote && state.last() >= last, "seed {seed}");
+        assert!(state.tallies[&state.owner] >= told[&state.owner], "seed {seed}: it looks like an old copy");
         assert!(state.entries.iter().all(|(&index, stored)| *stored == entry(index)), "seed {seed}");
         let path = Path::new(DIR).join(log_file::NAME);
         let size = disk.read_all(&path).unwrap().len();

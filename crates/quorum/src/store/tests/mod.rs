@@ -4,8 +4,9 @@ mod suite;
 
 use openraft::EntryPayload;
 use skidway_model::metadata::{self, Change, PartitionState, Record, Topic};
+use skidway_model::versions::Versions;
 use skidway_model::{DirectoryId, MetadataVersion, NodeId, TopicId};
-use skidway_storage::Disk;
+use skidway_storage::{Disk, KnownCluster};
 use tempfile::TempDir;
 use uuid::Uuid;
 
@@ -23,6 +24,11 @@ fn data_dir() -> (TempDir, DataDir) {
     let temporary = tempfile::tempdir().unwrap();
     let data_dir = DataDir::open(temporary.path(), NodeId(1)).unwrap();
     (temporary, data_dir)
+}
+
+fn feeds(data_dir: &DataDir, alone: bool) -> Feeds {
+    let listed = (1..=if alone { 1 } else { 3 }).map(|id| (NodeId(id), format!("node-{id}:1"))).collect();
+    Feeds::new(Arc::new(KnownCluster::open(data_dir, listed, "node-1:1", Versions::current()).unwrap()))
 }
 
 fn topic(number: u64, partitions: usize) -> Topic {

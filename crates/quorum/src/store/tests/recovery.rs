@@ -11,11 +11,11 @@ use skidway_storage::versioned;
 use super::*;
 
 fn open(data_dir: &DataDir) -> Store {
-    Store::open(data_dir, false, &Failure::default()).unwrap()
+    Store::open(data_dir, &feeds(data_dir, false)).unwrap()
 }
 
 fn refusal(data_dir: &DataDir, alone: bool) -> String {
-    Store::open(data_dir, alone, &Failure::default()).err().expect("the start is refused").message
+    Store::open(data_dir, &feeds(data_dir, alone)).err().expect("the start is refused").message
 }
 
 async fn commit(store: &mut Store, indexes: Range<u64>) {

@@ -10,7 +10,7 @@ struct Builder;
 impl StoreBuilder<Types, Log, Machine, TempDir> for Builder {
     async fn build(&self) -> Result<(TempDir, Log, Machine), openraft::StorageError<Types>> {
         let (temporary, data_dir) = data_dir();
-        let store = Store::open(&data_dir, false, &Failure::default()).unwrap();
+        let store = Store::open(&data_dir, &feeds(&data_dir, false)).unwrap();
         Ok((temporary, store.log, store.machine))
     }
 }
