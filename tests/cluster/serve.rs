@@ -89,6 +89,36 @@ fn a_kafka_client_is_told_the_address_of_the_listener_that_it_came_through() {
 }
 
 #[test]
+fn a_decommissioned_broker_ends_for_good_but_leaves_its_nodes_controller_running() {
+    let (_turn, data, ports) = (Turn::take(), TempDir::new().unwrap(), Ports::free().unwrap());
+    let quorum = format!("127.0.0.1:{}", ports.base());
+    let command = |id: u32, roles: &str, cluster: &str| {
+        let mut command = skidway(&format!(
+            "serve --node-id {id} --roles {roles} --controllers 1@{quorum} --cluster-listen {cluster} --exit-with-stdin \
+             --listen 127.0.0.1:0 --set broker.session.timeout.ms=60s"
+        ));
+        command.env("SKIDWAY_HTTP_LISTEN", "127.0.0.1:0").env("SKIDWAY_KAFKA_LISTEN", "127.0.0.1:0");
+        command.arg("--data-dir").arg(data.path().join(id.to_string()));
+        command
+    };
+    let mut both = LoneNode::start(&mut command(1, "broker,controller", &quorum));
+    let [leaving, staying] = [2, 3].map(|id| LoneNode::start(&mut command(id, "broker", "127.0.0.1:0")));
+    [&both, &leaving, &staying].into_iter().for_each(|node| wait_ready(node.http));
+    staying.run("topic create orders --partitions 3 --replicas 1", b"").ok();
+
+    staying.run("broker decommission 2", b"").ok();
+    leaving.process.wait().fails_as_misuse("has been decommissioned");
+    Process::spawn(&mut command(2, "broker", "127.0.0.1:0")).wait().fails_as_misuse("start it on an empty one");
+
+    staying.run("broker decommission 1", b"").ok();
+    both.process.wait_for("goes on as a controller only");
+    wait_ready(both.http);
+    staying.run("topic create later --replicas 1", b"").ok();
+    staying.stop(Signal::TERM);
+    both.stop(Signal::TERM);
+}
+
+#[test]
 fn a_broker_without_a_controller_is_alive_but_not_ready() {
     let (data, unused) = (TempDir::new().unwrap(), Ports::free().unwrap());
     let controllers = format!("1@127.0.0.1:{}", unused.base());

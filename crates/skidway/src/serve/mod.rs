@@ -52,8 +52,16 @@ pub fn run(flags: &Flags) -> ExitCode {
     }
     match serve(config) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_turned_away(&error) => fail(&error, EXIT_USAGE),
         Err(error) => fail(&error, EXIT_FAILURE),
     }
+}
+
+/// Whether the cluster will not have the node, as once it is decommissioned. A supervisor should not start it again.
+fn is_turned_away(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<skidway_model::Error>()
+        .is_some_and(|error| error.code == skidway_model::ErrorCode::WrongIdentity)
 }
 
 fn serve(config: Config) -> anyhow::Result<()> {
