@@ -7,7 +7,7 @@ use skidway_model::NodeId;
 use crate::harness::{Fixture, eventually, lines};
 
 /// Starts one more controller with these settings, and gives it as `controller add` takes it.
-fn newcomer(fixture: &mut Fixture, settings: &[&str]) -> String {
+pub fn newcomer(fixture: &mut Fixture, settings: &[&str]) -> String {
     let node = fixture.cluster.add(Role::Controller).unwrap();
     settings.iter().for_each(|setting| node.add_arguments(["--set", *setting]));
     node.start().unwrap();

@@ -5,6 +5,7 @@ use skidway_model::NodeId;
 
 use super::workload::{PARTITIONS, TOPIC, Workload};
 use super::{column, count_logs};
+use crate::controllers::newcomer;
 use crate::harness::{Fixture, eventually};
 
 fn gap(counts: &[Value]) -> u64 {
@@ -44,6 +45,15 @@ fn r20_a_cluster_grows_rebalances_shrinks_and_replaces_a_controller_under_load()
     eventually("broker 2 to be down", || fixture.ask("broker list"), |brokers| brokers[0]["state"] == "down");
     fixture.run("broker decommission 2").fails("writes its disk off");
     fixture.ask("broker decommission 2 --yes");
+    workload.assert_flows();
+
+    let active = fixture.ask("cluster info")["active_controller"].as_u64().unwrap() as u32;
+    let successor = newcomer(&mut fixture, &[]);
+    fixture.ask(&format!("controller replace {active} {successor}"));
+    fixture.stop(active);
+    fixture.cluster.remove(NodeId(active));
+    let controllers = column(&fixture.ask("cluster info")["controllers"], "id");
+    assert!(controllers.len() == 3 && controllers.contains(&104.into()) && !controllers.contains(&active.into()));
     workload.assert_flows();
 
     fixture.ask("cluster health --wait");
