@@ -1,5 +1,6 @@
 //! Real `skidway` processes on free ports, used through the command line and through plain gRPC.
 
+mod access;
 mod audit;
 mod bad_input;
 mod chaos;

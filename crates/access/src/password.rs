@@ -8,6 +8,7 @@ use std::num::NonZeroU32;
 
 use ring::{digest, hmac, pbkdf2};
 use skidway_model::metadata::{ScramKeys, Secret, Verifier};
+use skidway_model::settings::decode_text;
 use skidway_model::{Error, ErrorCode, Result};
 use subtle::ConstantTimeEq;
 
@@ -58,16 +59,10 @@ impl fmt::Debug for Password {
 
 /// The one line of a password file, without what editors put around it.
 pub fn password_in_file(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).map(|it| it.ok()).collect(),
-        _ => None,
-    };
-    let text: Option<String> = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    let text = text.ok_or_else(|| invalid("the password file is not text; save it as UTF-8"))?;
+    let text = decode_text(bytes);
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(invalid("the password file is not text; save it as UTF-8"));
+    }
     match text.trim_start_matches('\u{feff}').trim() {
         "" => Err(invalid("the password file is empty")),
         lines if lines.contains(['\n', '\r']) => Err(invalid("the password file has several lines; keep only one")),

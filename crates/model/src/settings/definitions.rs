@@ -129,6 +129,8 @@ pub const DEFINITIONS: &[Definition] = &[
     lifecycle::REMOTE_CACHE_BYTES,
     SNAPSHOT_ENTRIES,
     logins::REQUIRED,
+    logins::ADMIN_USER,
+    logins::ADMIN_PASSWORD_FILE,
 ];
 
 pub(super) const CLEANUP_POLICY: Definition = Definition {

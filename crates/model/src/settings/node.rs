@@ -34,6 +34,8 @@ pub struct NodeSettings {
     pub cleaner_memory_bytes: usize,
     pub remote_cache_bytes: usize,
     pub logins_required: bool,
+    pub admin_user: String,
+    pub admin_password_file: Option<String>,
     pub metadata_snapshot_entries: u64,
 }
 
@@ -66,6 +68,8 @@ impl NodeSettings {
             cleaner_bytes_per_second: layers.number(&lifecycle::CLEANER_RATE),
             cleaner_memory_bytes: layers.number(&lifecycle::CLEANER_MEMORY).unwrap_or_default(),
             logins_required: layers.is(&logins::REQUIRED, "true"),
+            admin_user: layers.text(&logins::ADMIN_USER).unwrap_or_default().to_owned(),
+            admin_password_file: layers.text(&logins::ADMIN_PASSWORD_FILE).map(str::to_owned),
             remote_cache_bytes: layers.number(&lifecycle::REMOTE_CACHE_BYTES).unwrap_or_default(),
             metadata_snapshot_entries: layers.number(&table::SNAPSHOT_ENTRIES).unwrap_or_default(),
         }

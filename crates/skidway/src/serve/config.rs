@@ -19,6 +19,7 @@ use skidway_proto::transport::check_address;
 
 pub use self::kafka::KafkaListener;
 use super::flags::{self, Flags, flag_of};
+use super::logins::{self, FirstAdministrator};
 use super::tls::Tls;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:7400";
@@ -58,18 +59,20 @@ pub struct Config {
     pub cluster_advertise: Option<String>,
     pub kafka: Vec<KafkaListener>,
     pub tls: Tls,
+    pub first_administrator: Option<FirstAdministrator>,
     pub settings: NodeSettings,
 }
 
 impl Config {
-    pub fn load(flags: &Flags, environment: Vec<Entry>) -> Result<Self> {
+    pub fn load(flags: &Flags, mut environment: Vec<Entry>) -> Result<Self> {
+        let password = logins::take_password(&mut environment);
         let file = flags.config.as_deref().map(read_file).transpose()?.unwrap_or_default();
         let mut given = Given::default();
         let mut layers = Vec::new();
         for source in [file, environment, flags.entries()?] {
             layers.push(given.take_from(source)?);
         }
-        let settings = NodeSettings::resolve(&layers)?;
+        let mut settings = NodeSettings::resolve(&layers)?;
 
         let node_id = given.require("node.id", parse_node_id)?;
         let roles = given.parse("roles", parse_roles)?.unwrap_or(Roles { broker: true, controller: true });
@@ -92,6 +95,7 @@ impl Config {
             cluster_advertise: given.parse("cluster.advertise", parse_reachable)?.or(listed_address),
             kafka,
             tls,
+            first_administrator: logins::first_administrator(&mut settings, password, roles.controller)?,
             settings,
         })
     }

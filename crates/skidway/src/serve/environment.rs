@@ -13,10 +13,11 @@ use skidway_model::settings::{Entry, env_name};
 use super::config::{known_names, nearest};
 use super::logging::FILTER_VARIABLE;
 use crate::commands::connection::password;
+use super::logins::ADMIN_PASSWORD;
 
 /// The flags and settings among the variables. An empty variable counts as unset, as templates often leave them so.
 pub fn entries(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Vec<Entry>> {
-    let names: BTreeMap<_, _> = known_names().map(|name| (env_name(name), name)).collect();
+    let names: BTreeMap<_, _> = known_names().chain([ADMIN_PASSWORD]).map(|name| (env_name(name), name)).collect();
     let mut others = variables_of(&crate::Cli::command());
     others.extend([password::VARIABLE, password::NEW_VARIABLE].map(str::to_owned));
     others.push(FILTER_VARIABLE.to_owned());

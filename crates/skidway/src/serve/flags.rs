@@ -5,8 +5,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use skidway_model::settings::Entry;
+use anyhow::{Context, Result, ensure};
+use skidway_model::settings::{Entry, env_name};
+
+use super::logins::ADMIN_PASSWORD;
 
 /// The flags' names in the file. `node.id` is `--node-id` and `SKIDWAY_NODE_ID`.
 pub const NAMES: [&str; 11] = [
@@ -100,6 +102,12 @@ impl Flags {
 pub fn set_entries(pairs: &[String]) -> Result<Vec<Entry>> {
     let entry = |pair: &String| {
         let (name, value) = pair.split_once('=').with_context(|| format!("--set {pair:?}: write NAME=VALUE"))?;
+        ensure!(
+            name.trim() != ADMIN_PASSWORD,
+            "--set takes no password, since others can see a process's arguments; give {ADMIN_PASSWORD}.file or {}, \
+             with another password than this one",
+            env_name(ADMIN_PASSWORD)
+        );
         Ok(Entry { name: name.trim().to_owned(), value: value.trim().to_owned(), origin: "--set".to_owned() })
     };
     pairs.iter().map(entry).collect()

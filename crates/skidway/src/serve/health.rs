@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use skidway_access::Gate;
 use skidway_proto::v1::{admin_service_server, record_service_server};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
@@ -34,6 +35,11 @@ impl Readiness {
 
     pub fn started(&self, parts: Arc<Parts>) {
         self.parts.get_or_init(|| parts);
+    }
+
+    /// What checks logins, once the node has the metadata for that.
+    pub fn gate(&self) -> Option<&Gate> {
+        self.parts.get()?.gates().find(|gate| gate.has_metadata())
     }
 
     /// The error says why the node is not ready.

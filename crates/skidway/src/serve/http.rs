@@ -1,33 +1,101 @@
 //! The HTTP listener. It answers from the moment it is bound, so that a long recovery is seen as "alive, not ready".
+//!
+//! Every route is in one list, with who may use it. A request that gets through carries its [`Principal`], unless the
+//! node has no metadata yet. With that login, `Operations::acting_as` gives a page just what its caller may see.
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{MethodRouter, get};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
+use skidway_access::{Action, Principal, Resource};
+use skidway_model::{Error, ErrorCode, Result};
+use skidway_tls::Peer;
 use tokio::sync::Mutex;
 
 use super::health::Readiness;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const CHALLENGE: &str = r#"Basic realm="Skidway", charset="UTF-8""#;
 
 /// Scrapes take turns, so that a flood of them cannot occupy the threads that the disk needs.
 pub type Metrics = Arc<Mutex<Registry>>;
 
-/// What a health check on the node's own machine may ask without TLS.
-pub fn probes(readiness: Readiness) -> Router {
-    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready).with_state(readiness))
+/// What a route asks of its caller while logins are on.
+type Rule = fn(&Principal) -> Result<()>;
+
+#[derive(Clone)]
+struct Guard {
+    readiness: Readiness,
+    /// The node's configuration asks for logins.
+    insists: bool,
+    rule: Rule,
 }
 
-pub fn router(readiness: Readiness, metrics: Metrics) -> Router {
-    probes(readiness)
-        .route("/metrics", get(scrape).with_state(metrics))
-        .fallback(async || (StatusCode::NOT_FOUND, "a Skidway node serves /metrics, /healthz and /readyz here\n"))
+/// What a health check on the node's own machine may ask without TLS.
+pub fn probes(readiness: Readiness) -> Router {
+    open_routes(readiness).into_iter().fold(Router::new(), |router, (path, _, handler)| router.route(path, handler))
+}
+
+fn open_routes(readiness: Readiness) -> Vec<(&'static str, Option<Rule>, MethodRouter)> {
+    vec![("/healthz", None, get(async || "ok\n")), ("/readyz", None, get(ready).with_state(readiness))]
+}
+
+pub fn router(readiness: Readiness, metrics: Metrics, insists: bool) -> Router {
+    let sees_cluster: Rule = |caller| caller.may(Action::Describe, Resource::Cluster);
+    let mut routes = open_routes(readiness.clone());
+    routes.push(("/metrics", Some(sees_cluster), get(scrape).with_state(metrics)));
+    let paths: Vec<_> = routes.iter().map(|route| route.0).collect();
+    let not_found = (StatusCode::NOT_FOUND, format!("a Skidway node serves these here: {}\n", paths.join(", ")));
+    let mut router = Router::new().fallback(move || std::future::ready(not_found.clone()));
+    for (path, rule, mut handler) in routes {
+        if let Some(rule) = rule {
+            handler = handler.layer(from_fn_with_state(Guard { readiness: readiness.clone(), insists, rule }, admit));
+        }
+        router = router.route(path, handler);
+    }
+    router
+}
+
+async fn admit(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
+    let Some(gate) = guard.readiness.gate() else {
+        // Without metadata a node knows of no topic and no group, so all that it can show is about its own process.
+        if !guard.insists {
+            let response = next.run(request).await;
+            if !guard.readiness.gate().is_some_and(|gate| gate.logins_required()) {
+                return response;
+            }
+        }
+        return refusal(&Error::new(ErrorCode::Unavailable, "the node is starting, and cannot yet check a login"));
+    };
+    let Some(peer) = request.extensions().get::<Peer>().cloned() else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+    let header = request.headers_mut().remove(AUTHORIZATION);
+    let caller = gate.admit(header.as_ref().map(|it| it.as_bytes()), peer.user.as_deref(), peer.address).await;
+    match caller.and_then(|caller| (guard.rule)(&caller).map(|()| caller)) {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
+        Err(error) => refusal(&error),
+    }
+}
+
+fn refusal(error: &Error) -> Response {
+    let text = format!("{error}\n");
+    match error.code {
+        ErrorCode::Unauthenticated => (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, CHALLENGE)], text).into_response(),
+        ErrorCode::PermissionDenied => (StatusCode::FORBIDDEN, text).into_response(),
+        ErrorCode::TooManyLogins => (StatusCode::TOO_MANY_REQUESTS, text).into_response(),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, text).into_response(),
+    }
 }
 
 async fn ready(State(readiness): State<Readiness>) -> (StatusCode, String) {

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::{OptionFuture, join_all};
+use skidway_access::Gate;
 use skidway_broker::{Broker, BrokerConfig};
 use skidway_controller::{Controller, ControllerConfig};
 use skidway_listener::{Arrivals, Connection, Kind, Tasks, grpc};
@@ -23,7 +24,7 @@ use super::config::Config;
 use super::gates::Gates;
 use super::health::Readiness;
 use super::listeners::{Listener, Listeners};
-use super::{http, process_metrics, reserve, stop_signal};
+use super::{http, logins, process_metrics, recovery, reserve, stop_signal};
 
 /// How long the last replies get to leave. A client that keeps a call open is not waited for.
 const FLUSH_TIME: Duration = Duration::from_millis(200);
@@ -38,6 +39,8 @@ pub async fn run(config: Config) -> Result<()> {
     let listeners = Listeners::bind(&config).await?;
     config.tls.warn_of_plain(&listeners);
     let Listeners { client, cluster, http, kafka } = listeners;
+    let public = client.iter().chain(kafka.values()).map(|listener| &listener.socket).chain([&http]);
+    let public = public.map(|socket| socket.local_addr()).collect::<Result<_, _>>()?;
     let kafka_addresses: BTreeMap<_, _> =
         kafka.iter().map(|(name, it)| (name.clone(), it.advertised.clone())).collect();
     let data_dir = Arc::new(DataDir::open(&config.data_dir, config.node_id)?);
@@ -59,7 +62,10 @@ pub async fn run(config: Config) -> Result<()> {
     let metrics = http::Metrics::default();
     process_metrics::register(&mut *metrics.lock().await);
     let gates = Gates::start(&config, &mut *metrics.lock().await);
-    let (routes, probes) = (http::router(readiness.clone(), metrics.clone()), http::probes(readiness.clone()));
+    let (routes, probes) = (
+        http::router(readiness.clone(), metrics.clone(), config.settings.logins_required),
+        http::probes(readiness.clone()),
+    );
     // It answers until the process ends.
     skidway_listener::http::serve(gates.listener(Kind::Http, http), routes, probes, &Tasks::default());
 
@@ -73,6 +79,10 @@ pub async fn run(config: Config) -> Result<()> {
 
     let (grpc_tasks, mut kafka_server) = (Tasks::default(), None);
     let mut cluster_routes = RoutesBuilder::default();
+    if let Some(gate) = parts.gates().next() {
+        gate.register_metrics(&mut *metrics.lock().await);
+        tokio::spawn(logins::warn_while_open(gate.clone(), public));
+    }
     if let Some(controller) = &parts.controller {
         controller.register_metrics(&mut *metrics.lock().await);
         controller.add_routes(&mut cluster_routes);
@@ -120,6 +130,7 @@ pub async fn run(config: Config) -> Result<()> {
 pub struct Parts {
     broker: Option<Broker>,
     controller: Option<Controller>,
+    controller_gate: Option<Gate>,
 }
 
 impl Parts {
@@ -132,11 +143,12 @@ impl Parts {
         cluster: &Listener,
         kafka_addresses: BTreeMap<String, String>,
     ) -> Result<Self> {
-        let Config { node_id, roles, controllers, settings, tls, .. } = config;
+        let (insists, path) = (config.settings.logins_required, config.data_dir.clone());
+        let Config { first_administrator, node_id, roles, controllers, settings, tls, .. } = config;
         let dialer = tls.dialer()?;
         let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
         let known = Arc::new(KnownCluster::open(&data_dir, controllers, &cluster.advertised, Versions::current())?);
-        let mut parts = Self { broker: None, controller: None };
+        let mut parts = Self { broker: None, controller: None, controller_gate: None };
         if let Some(client) = client {
             let config = BrokerConfig {
                 data_dir: data_dir.clone(),
@@ -158,15 +170,33 @@ impl Parts {
                 }
             }
         }
+        if let Some(controller) = &parts.controller {
+            parts.controller_gate = Some(Gate::new(controller.metadata(), insists));
+            tokio::spawn(recovery::watch(controller.clone(), path));
+            if insists {
+                tokio::spawn(logins::keep_required(controller.clone(), first_administrator));
+            }
+        }
         Ok(parts)
+    }
+
+    /// A controller goes on without a broker that the cluster has turned away.
+    fn present_broker(&self) -> Option<&Broker> {
+        self.broker.as_ref().filter(|broker| self.controller.is_none() || !broker.is_turned_away())
+    }
+
+    /// The broker's comes first. A controller has metadata from its own disk, which a broker beside it may still lack.
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.present_broker().map(Broker::gate).into_iter().chain(&self.controller_gate)
     }
 
     /// A broker serves without a quorum, so a node with both roles is as ready as its broker, while it has one.
     pub fn readiness(&self) -> skidway_model::Result<()> {
-        match self.broker.as_ref().filter(|broker| self.controller.is_none() || !broker.is_turned_away()) {
-            Some(broker) => broker.readiness(),
-            None => self.controller.as_ref().map_or(Ok(()), Controller::readiness),
+        match self.present_broker() {
+            Some(broker) => broker.readiness()?,
+            None => self.controller.as_ref().map_or(Ok(()), Controller::readiness)?,
         }
+        self.gates().next().map_or(Ok(()), Gate::readiness)
     }
 
     async fn failed(&self) -> skidway_model::Error {

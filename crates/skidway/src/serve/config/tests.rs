@@ -102,3 +102,21 @@ fn an_error_says_where_the_value_came_from() {
     assert!(error(&[("SKIDWAY_NODE_ID", "one")], "").starts_with("SKIDWAY_NODE_ID: \"one\""));
     assert!(error(&[], "\nnode.id = -1").contains("line 2: node.id: \"-1\""));
 }
+
+#[test]
+fn a_first_password_implies_logins_and_is_never_shown() {
+    let (node, variable) = ("--node-id 1 --data-dir d", [("SKIDWAY_LOGINS_ADMIN_PASSWORD", "open sesame")]);
+    let config = load(node, &variable, "").unwrap();
+    assert!(config.settings.logins_required && config.first_administrator.is_some());
+    assert!(!format!("{config:?}").contains("sesame"));
+    for (refused, cause) in [
+        (load(node, &[], "logins.admin.password = open-sesame"), "did you mean logins.admin.password.file"),
+        (load(&format!("{node} --set logins.admin.password=open-sesame"), &[], ""), "takes no password"),
+        (load(node, &variable, "logins.admin.password.file = f"), "keep one"),
+        (load(node, &variable, "logins.admin.user = a:b"), "the user name contains"),
+        (load(node, &[], "logins.admin.password.file = /dev/null"), "is empty"),
+    ] {
+        let message = format!("{:#}", refused.unwrap_err());
+        assert!(message.contains(cause) && !message.contains("sesame"), "{message}");
+    }
+}
