@@ -23,6 +23,7 @@ pub mod output;
 mod partition;
 mod produce;
 mod records;
+mod recover;
 mod retention;
 mod settings;
 pub mod terminal;
@@ -80,6 +81,8 @@ pub enum Command {
     /// Move partitions and their leaders
     #[command(subcommand)]
     Partition(partition::Command),
+    /// On a controller's host, make a user an administrator with a new password
+    RecoverAdmin(recover::Flags),
     /// Read and check a broker's files
     #[command(subcommand)]
     Log(log::Command),
@@ -129,6 +132,7 @@ async fn dispatch(command: Command, options: &Options) -> Result<()> {
         Command::Broker(command) => broker::run(command, options).await,
         Command::Controller(command) => controller::run(command, options).await,
         Command::Partition(command) => partition::run(command, options).await,
+        Command::RecoverAdmin(flags) => recover::run(flags, options).await,
         Command::Log(command) => log::run(command, options.format),
         Command::Bench(flags) => bench::run(flags, options).await,
         Command::Completion { shell } => {

@@ -12,8 +12,8 @@ use skidway_model::settings::{Entry, env_name};
 
 use super::config::{known_names, nearest};
 use super::logging::FILTER_VARIABLE;
-use crate::commands::connection::password;
 use super::logins::ADMIN_PASSWORD;
+use crate::commands::connection::password;
 
 /// The flags and settings among the variables. An empty variable counts as unset, as templates often leave them so.
 pub fn entries(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Vec<Entry>> {

@@ -33,7 +33,7 @@ impl Row {
 
 pub fn all(root: &Caller) -> Vec<Row> {
     root.create_topic("t");
-    [standard(), records(), groups(), topics(), cluster(), users()].into_iter().flatten().collect()
+    [standard(), records(), groups(), topics(), cluster(), moves(), users()].into_iter().flatten().collect()
 }
 
 fn standard() -> Vec<Row> {
@@ -118,12 +118,33 @@ fn cluster() -> Vec<Row> {
     vec![
         row("AdminService/DescribeCluster", seeing, v1::DescribeClusterRequest {}),
         row("AdminService/CheckHealth", seeing, v1::CheckHealthRequest {}),
+        row("AdminService/ChangeControllers", managing, request!(ChangeControllersRequest)),
+        row("AdminService/CancelControllerChange", managing, v1::CancelControllerChangeRequest {}),
+        row("AdminService/FinalizeUpgrade", managing, request!(FinalizeUpgradeRequest)),
         row("AdminService/GetClusterConfig", seeing, v1::GetClusterConfigRequest {}),
         row(
             "AdminService/AlterClusterConfig",
             managing,
             request!(AlterClusterConfigRequest, unset: ["num.partitions".to_owned()]),
         ),
+    ]
+}
+
+/// With one broker nothing can move, so some requests are left incomplete.
+fn moves() -> Vec<Row> {
+    let (seeing, operating, invalid) = (&[(See, Cluster)], &[(Write, Cluster)], ErrorCode::InvalidRequest);
+    vec![
+        row("AdminService/CheckStop", seeing, request!(CheckStopRequest, node: 1u32)),
+        row("AdminService/PlanRebalance", seeing, v1::PlanRebalanceRequest {}),
+        row("AdminService/ListMoves", seeing, request!(ListMovesRequest)),
+        row("AdminService/MovePartitions", operating, request!(MovePartitionsRequest)),
+        row("AdminService/CancelMoves", operating, request!(CancelMovesRequest, all: true)),
+        row("AdminService/TransferLeader", operating, request!(TransferLeaderRequest)).failing(invalid),
+        row("AdminService/SetReplicas", &[(Admin, Topic)], request!(SetReplicasRequest, topic: "t", replicas: 1u32)),
+        row("AdminService/DecommissionBroker", operating, request!(DecommissionBrokerRequest)).failing(invalid),
+        row("AdminService/DecommissionBroker", &[(Admin, Cluster)], request!(DecommissionBrokerRequest, dead: true))
+            .failing(invalid),
+        row("AdminService/CancelDecommission", operating, request!(CancelDecommissionRequest)).failing(invalid),
     ]
 }
 
