@@ -177,6 +177,8 @@ impl Job<'_> {
             started = start(admin) => started?,
             () = interrupted.cancelled() => bail!("interrupted; `skidway partition moves` shows what has begun"),
         };
+        // Only the first plan tells what a rebalancing has left out.
+        let started = MovePlan { warnings: self.plan.warnings, ..started };
         if pace.no_wait && !self.goal.is_empty() {
             return show(&started, "started", "started; `skidway partition moves` shows how it goes");
         }
