@@ -64,6 +64,8 @@ fn r20_a_throttled_move_outlasts_its_command_its_target_and_its_controller() {
     await_move(&fixture, "copying");
     let active = fixture.ask("cluster info")["active_controller"].as_u64().unwrap();
     fixture.kill(active as u32);
+    let needed = if active == 101 { 102 } else { 101 };
+    fixture.run(&format!("broker can-stop {needed}")).fails("cannot stop");
     fixture.ask("partition moves --throttle unlimited");
     assert!(command.finish().text().ends_with(&format!("t/0 is on {spare},{follower}\n")));
     fixture.assert_holds("t", &lines(0..RECORDS));
@@ -77,10 +79,8 @@ fn r20_a_throttled_move_outlasts_its_command_its_target_and_its_controller() {
     );
 
     // One controller is down, so the others are needed.
-    fixture.ask(&format!("broker can-stop {active}"));
-    fixture
-        .run(&format!("broker can-stop {}", if active == 101 { 102 } else { 101 }))
-        .fails("the quorum would be lost");
+    fixture.ask(&format!("broker can-stop {active} --wait"));
+    fixture.run(&format!("broker can-stop {needed}")).fails("the quorum would be lost");
 }
 
 #[test]
