@@ -26,6 +26,7 @@ use std::{env, io, thread};
 
 use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use skidway_model::ErrorCode;
 
 use self::config::Config;
 pub use self::config::{check_settings, nearest};
@@ -63,7 +64,7 @@ pub fn run(flags: &Flags) -> ExitCode {
 fn is_turned_away(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<skidway_model::Error>()
-        .is_some_and(|error| error.code == skidway_model::ErrorCode::WrongIdentity)
+        .is_some_and(|error| matches!(error.code, ErrorCode::WrongIdentity | ErrorCode::UnsupportedVersion))
 }
 
 fn serve(config: Config) -> anyhow::Result<()> {
