@@ -19,7 +19,9 @@ use tokio::time::timeout;
 
 use crate::recent::Recent;
 use crate::throttle::{Rate, Throttle, Turn};
-use crate::{Exchange, Gate, Login, Mechanism, Method, Password, password, unauthenticated};
+use crate::{
+    Action, Exchange, Gate, Login, Mechanism, Method, Password, Principal, Resource, password, unauthenticated,
+};
 
 /// How long a login waits for its address's turn, and then for a thread.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -44,8 +46,10 @@ pub(crate) struct Checker {
     memory: Mutex<Memory>,
     throttle: Throttle,
     threads: Arc<Semaphore>,
-    /// New passwords wait here, so that together they have one place in the queue for a thread.
+    /// New passwords wait here, so that they have two places in the queue for a thread. Administrators have one to
+    /// themselves, which keeps a user from holding up the reset of its own password.
     new_passwords: Semaphore,
+    new_passwords_by_administrators: Semaphore,
     log_debt: Mutex<Option<Instant>>,
 }
 
@@ -67,6 +71,7 @@ impl Checker {
             throttle: Throttle::new(),
             threads: Arc::new(Semaphore::new((cores / CORES_PER_THREAD).max(1))),
             new_passwords: Semaphore::new(1),
+            new_passwords_by_administrators: Semaphore::new(1),
             log_debt: Mutex::default(),
         }
     }
@@ -158,8 +163,11 @@ impl Gate {
     }
 
     /// Hashes a new password, away from the async workers.
-    pub async fn hash(&self, password: Password) -> Result<Verifier> {
-        let _place = timeout(PATIENCE, self.0.checker.new_passwords.acquire()).await.map_err(|_| self.busy())?;
+    pub async fn hash(&self, password: Password, caller: &Principal) -> Result<Verifier> {
+        let (checker, is_administrator) = (&self.0.checker, caller.can(Action::Admin, Resource::Cluster));
+        let queue = if is_administrator { &checker.new_passwords_by_administrators } else { &checker.new_passwords };
+        let _place = timeout(PATIENCE, queue.acquire()).await.map_err(|_| self.busy())?;
+        caller.check_login()?;
         self.stretch(move || password.hash()).await
     }
 

@@ -47,7 +47,7 @@ impl Password {
 
     /// Takes tens of milliseconds, and gives another salt each time.
     pub fn hash(&self) -> Verifier {
-        hash(&self.0, Secret::random(), ITERATIONS)
+        hash(&self.0, fresh_salt(), ITERATIONS)
     }
 }
 
@@ -68,6 +68,11 @@ pub fn password_in_file(bytes: &[u8]) -> Result<String> {
         lines if lines.contains(['\n', '\r']) => Err(invalid("the password file has several lines; keep only one")),
         line => Ok(line.to_owned()),
     }
+}
+
+/// SCRAM shows a salt to anybody, so it must have none of the fixed bits by which it could be told from a decoy's.
+pub(crate) fn fresh_salt() -> Secret {
+    Mechanism::Sha256.digest(Secret::random().bytes()).as_ref().into()
 }
 
 pub(crate) fn hash(password: &str, salt: Secret, iterations: u32) -> Verifier {

@@ -30,6 +30,11 @@ impl Login {
         &self.user
     }
 
+    /// The user's login epoch when it logged in.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
     pub fn method(&self) -> Method {
         self.method
     }

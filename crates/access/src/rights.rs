@@ -25,6 +25,7 @@ pub enum Resource<'a> {
     /// At least one topic, whichever it is.
     SomeTopic,
     Group(&'a str),
+    SomeGroup,
 }
 
 /// Decides every request of every API. Nothing is allowed that no permission covers.
@@ -35,6 +36,7 @@ pub(crate) fn allow(permissions: &Permissions, action: Action, resource: Resourc
         Resource::Topic(name) => permissions.cover(ResourceType::Topic, right, name),
         Resource::SomeTopic => permissions.cover_some(ResourceType::Topic, right),
         Resource::Group(name) => permissions.cover(ResourceType::Group, right, name),
+        Resource::SomeGroup => permissions.cover_some(ResourceType::Group, right),
     };
     let has_lesser_right = match action {
         Action::Describe => [Right::Read, Right::Write].into_iter().any(|right| on_it(right) || on_cluster(right)),
@@ -61,6 +63,7 @@ impl fmt::Display for Resource<'_> {
         let (kind, name) = match self {
             Self::Cluster => return f.write_str("the cluster"),
             Self::SomeTopic => return f.write_str("a topic"),
+            Self::SomeGroup => return f.write_str("a group"),
             Self::Topic(name) => ("topic", name),
             Self::Group(name) => ("group", name),
         };

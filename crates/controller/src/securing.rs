@@ -30,7 +30,7 @@ pub(crate) async fn request(node: &Node, edit: AccessEdit) -> Result<()> {
 
 pub(crate) async fn carry_out(node: &Node, edit: AccessEdit) -> Result<()> {
     node.active_metadata()?;
-    let command = Command::Access(edit, Secret::random());
+    let command = Command::Access(edit, None, Secret::random());
     let (_, version) = node.inbox.submit(move |decider, draft| decider.administer(draft, &command, None)).await?;
     node.inbox.await_applied(&node.metadata(), version).await;
     Ok(())

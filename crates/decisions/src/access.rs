@@ -12,8 +12,13 @@ pub(super) const MAX_USER_PERMISSIONS: usize = 1_000;
 pub(super) const MAX_PERMISSIONS: usize = 50_000;
 
 /// Returns the permissions that were granted or revoked. `fresh` becomes the decoy key, if there is none yet.
-pub(super) fn edit(draft: &mut Draft, edit: &AccessEdit, fresh: &Secret) -> Result<Vec<Permission>> {
-    check_actor(draft, edit)?;
+pub(super) fn edit(
+    draft: &mut Draft,
+    edit: &AccessEdit,
+    epoch: Option<u64>,
+    fresh: &Secret,
+) -> Result<Vec<Permission>> {
+    check_actor(draft, edit, epoch)?;
     match edit {
         AccessEdit::CreateUser { name, password, if_not_exists } => {
             if !draft.metadata().access.users.contains_key(name) {
@@ -52,12 +57,16 @@ pub(super) fn edit(draft: &mut Draft, edit: &AccessEdit, fresh: &Secret) -> Resu
 }
 
 /// The broker has checked this, but on its own copy of the metadata. Rights that were lost since then must not be good
-/// for granting them again.
-fn check_actor(draft: &Draft, edit: &AccessEdit) -> Result<()> {
+/// for granting them again, nor a password that has been reset for undoing the reset.
+fn check_actor(draft: &Draft, edit: &AccessEdit, login_epoch: Option<u64>) -> Result<()> {
     let access = &draft.metadata().access;
     let Some(actor) = draft.actor().filter(|_| access.logins_required) else { return Ok(()) };
     let is_own = |user: &User| matches!(edit, AccessEdit::SetPassword { name, .. } if *name == user.name);
-    match access.users.get(&actor.name).filter(|_| actor.verified) {
+    match access.users.get(&actor.name).filter(|user| actor.verified && Some(user.login_epoch) == login_epoch) {
+        None => Err(Error::new(
+            ErrorCode::Unauthenticated,
+            "the caller's login is missing or has ended; nothing was changed",
+        )),
         Some(user) if user.is_administrator() || is_own(user) => Ok(()),
         _ => Err(Error::new(ErrorCode::PermissionDenied, "the caller is no administrator; nothing was changed")),
     }

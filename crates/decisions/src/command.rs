@@ -64,8 +64,8 @@ pub enum Command {
         end_offset: Offset,
     },
     AlterCluster(SettingsEdit),
-    /// The secret is fresh for each request.
-    Access(AccessEdit, Secret),
+    /// With the epoch of the actor's login, if it has one, and a secret that is fresh for each request.
+    Access(AccessEdit, Option<u64>, Secret),
     Replicas {
         command: ReplicaCommand,
         dry_run: bool,
@@ -185,7 +185,7 @@ impl Command {
             &Self::Elect { partition, leader, leader_epoch, end_offset } => {
                 election::by_command(draft, partition, leader, leader_epoch, end_offset)?;
             }
-            Self::Access(edit, fresh) => outcome.permissions = access::edit(draft, edit, fresh)?,
+            Self::Access(edit, epoch, fresh) => outcome.permissions = access::edit(draft, edit, *epoch, fresh)?,
             Self::AlterCluster(edit) => (outcome.settings, outcome.changes) = settings::alter_cluster(draft, edit)?,
             Self::Replicas { command, .. } => moves::decide(draft, command)?,
         }

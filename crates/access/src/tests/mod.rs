@@ -43,7 +43,7 @@ impl Rig {
 
     fn set_user(&self, name: &str, password: Option<&str>, permissions: Vec<Permission>) {
         let login_epoch = self.metadata.borrow().access.last_login_epoch + 1;
-        let password = password.map(|text| password::hash(text, Secret::random(), 1));
+        let password = password.map(|text| password::hash(text, password::fresh_salt(), 1));
         self.replay(Record::User(User {
             name: name.to_owned(),
             login_epoch,

@@ -32,3 +32,13 @@ fn a_file_reads_the_same_however_it_was_saved() {
         assert!(password_in_file(saved).unwrap_err().message.contains(cause));
     }
 }
+
+#[test]
+fn no_bit_tells_a_real_salt_from_a_decoy() {
+    let salts: Vec<_> = (0..64).map(|_| password::fresh_salt()).collect();
+    for place in 0..password::decoy(&salts[0], "nobody").salt.bytes().len() {
+        let bytes = || salts.iter().map(|salt| salt.bytes()[place]);
+        let (ever_set, always_set) = (bytes().fold(0, |all, it| all | it), bytes().fold(0xFF, |all, it| all & it));
+        assert_eq!((ever_set, always_set), (0xFF, 0), "byte {place}");
+    }
+}

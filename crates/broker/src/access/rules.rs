@@ -4,7 +4,7 @@
 //! what the caller does not see.
 
 use skidway_access::Action::{self, Admin, Describe, Read, Write};
-use skidway_access::Resource::{Cluster, Group, SomeTopic, Topic};
+use skidway_access::Resource::{Cluster, Group, SomeGroup, SomeTopic, Topic};
 use skidway_access::{Method, Principal};
 use skidway_model::Result;
 use skidway_proto::v1::{self, alter_user_request};
@@ -113,7 +113,7 @@ impl Rule for Streaming<v1::ProduceStreamRequest> {
 /// The rest is checked with its `Join`.
 impl Rule for Streaming<v1::SubscribeRequest> {
     fn check(&self, caller: &Principal) -> Result<()> {
-        caller.check_login()
+        caller.may(Read, SomeGroup)
     }
 }
 

@@ -20,7 +20,7 @@ const PAGE_PERMISSIONS: usize = 5000;
 pub async fn create(node: &Node, request: v1::CreateUserRequest, caller: &Caller) -> Result<v1::CreateUserResponse> {
     let v1::CreateUserRequest { name, password, if_not_exists } = request;
     check_user_name(&name)?;
-    let password = hashed(node, password).await?;
+    let password = hashed(node, password, caller).await?;
     let done = submit(node, AccessEdit::CreateUser { name, password, if_not_exists }, caller).await?;
     Ok(v1::CreateUserResponse { created: done.changed })
 }
@@ -36,7 +36,7 @@ pub async fn alter(node: &Node, request: v1::AlterUserRequest, caller: &Caller) 
         Some(Change::RemovePassword(true)) => None,
         _ => return Err(invalid("the request changes nothing; give `password`, or set `remove_password`")),
     };
-    let password = hashed(node, password).await?;
+    let password = hashed(node, password, caller).await?;
     submit(node, AccessEdit::SetPassword { name, password }, caller).await.map(|_| v1::AlterUserResponse {})
 }
 
@@ -119,14 +119,14 @@ pub async fn set_logins(node: &Node, request: v1::SetLoginsRequest, caller: &Cal
 }
 
 async fn submit(node: &Node, edit: AccessEdit, caller: &Caller) -> Result<AdministerResponse> {
-    // Hashing may have taken long enough for the login to end.
-    caller.check_login()?;
-    administer_for(node, Command::Access(encode(&edit).into()), Some(caller.actor())).await
+    // The login may end before the change is decided, which only the controller can tell.
+    let login_epoch = caller.login().map(|login| login.epoch());
+    administer_for(node, Command::Access(encode(&(edit, login_epoch)).into()), Some(caller.actor())).await
 }
 
-async fn hashed(node: &Node, password: Option<String>) -> Result<Option<Verifier>> {
+async fn hashed(node: &Node, password: Option<String>, caller: &Caller) -> Result<Option<Verifier>> {
     let Some(text) = password else { return Ok(None) };
-    node.gate.hash(Password::new(text)?).await.map(Some)
+    node.gate.hash(Password::new(text)?, caller).await.map(Some)
 }
 
 fn parsed(permissions: Vec<v1::Permission>) -> Result<Vec<Permission>> {

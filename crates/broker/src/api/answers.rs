@@ -39,6 +39,10 @@ where
     tokio::spawn(async move {
         let take_all = async {
             while let Some(request) = requests.message().await? {
+                // The stream has been ended, as when its caller has lost its login.
+                if answers.is_closed() {
+                    break;
+                }
                 let weight = (1 + plain_records(&request) / RECORDS_PER_WRITE).min(MAX_IN_FLIGHT as usize);
                 let held = Arc::clone(&places).acquire_many_owned(weight as u32).await.ok();
                 let (answered, answers) = (take(request).await, answers.clone());

@@ -95,7 +95,10 @@ async fn command(node: &Node, wire: Wire) -> Result<Command> {
             Command::FinalizeUpgrade { level: format_level.map(FormatLevel), dry_run }
         }
         Wire::Erase(erase) => Command::Erase(erasure(&erase)?),
-        Wire::Access(edit) => Command::Access(decode(&edit).map_err(undecodable)?, Secret::random()),
+        Wire::Access(encoded) => {
+            let (edit, login_epoch) = decode(&encoded).map_err(undecodable)?;
+            Command::Access(edit, login_epoch, Secret::random())
+        }
         Wire::Trim(trim) => Command::Trim {
             partition: PartitionKey::parse(trim.partition.as_ref())?,
             from: Offset(trim.from_offset),

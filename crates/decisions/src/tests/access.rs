@@ -1,4 +1,6 @@
-use skidway_model::ErrorCode::{InvalidRequest, LimitReached, PermissionDenied, UnknownUser, UserExists};
+use skidway_model::ErrorCode::{
+    InvalidRequest, LimitReached, PermissionDenied, Unauthenticated, UnknownUser, UserExists,
+};
 use skidway_model::Result;
 use skidway_model::metadata::{
     AccessEdit, Actor, Event, Permission, Record, ResourceType, Right, Secret, User, UserAction, Verifier,
@@ -41,7 +43,13 @@ impl Cluster {
     }
 
     fn edit_as(&mut self, actor: Option<Actor>, edit: AccessEdit) -> Result<Outcome> {
-        let command = Command::Access(edit, Secret::from(&self.metadata.version.0.to_be_bytes()[..]));
+        let known = actor.as_ref().and_then(|actor| self.metadata.access.users.get(&actor.name));
+        let epoch = known.map(|user| user.login_epoch);
+        self.edit_in(epoch, actor, edit)
+    }
+
+    fn edit_in(&mut self, login_epoch: Option<u64>, actor: Option<Actor>, edit: AccessEdit) -> Result<Outcome> {
+        let command = Command::Access(edit, login_epoch, Secret::from(&self.metadata.version.0.to_be_bytes()[..]));
         self.round(|decider, draft| decider.administer(draft, &command, actor.as_ref()))
     }
 
@@ -80,7 +88,7 @@ fn one_administrator_remains_and_a_former_one_cannot_come_back() {
     assert_refused(cluster.edit(delete), InvalidRequest, "last administrator");
     assert_refused(cluster.edit(revoke("ada", &all)), InvalidRequest, "last administrator");
     let claimed = Actor { verified: false, ..user() };
-    assert_refused(cluster.edit_as(Some(claimed), create("eve")), PermissionDenied, "no administrator");
+    assert_refused(cluster.edit_as(Some(claimed), create("eve")), Unauthenticated, "missing");
 
     for edit in [create("bob"), grant("bob", &all), revoke("ada", &all)] {
         cluster.edit(edit).unwrap();
@@ -136,4 +144,14 @@ fn users_and_permissions_are_bounded() {
     });
     assert_refused(cluster.edit(grant("ada", &[reading(0)])), LimitReached, "the cluster would have");
     assert_refused(cluster.edit(create("bob")), LimitReached, "10000 users");
+}
+
+#[test]
+fn a_change_that_was_on_its_way_does_not_undo_a_reset() {
+    let mut cluster = Cluster::secured();
+    let stolen = Some(cluster.user("ada").login_epoch);
+    cluster.edit_as(None, AccessEdit::Recover { name: "ada".to_owned(), password: verifier(2) }).unwrap();
+    for late in [AccessEdit::SetPassword { name: "ada".to_owned(), password: Some(verifier(3)) }, create("eve")] {
+        assert_refused(cluster.edit_in(stolen, Some(user()), late), Unauthenticated, "has ended");
+    }
 }

@@ -111,10 +111,14 @@ async fn serve(
     account: Arc<Account>,
 ) -> Result<()> {
     let first = timeout(JOIN_PATIENCE, requests.message()).await.unwrap_or(Ok(None));
-    let Some(Request::Join(join)) = first.map_err(|status| from_status(&status))?.and_then(|first| first.request)
+    let Some(Request::Join(mut join)) = first.map_err(|status| from_status(&status))?.and_then(|first| first.request)
     else {
         return Err(invalid(format!("the first message of Subscribe must be a Join, sent within {JOIN_PATIENCE:?}")));
     };
+    // It is kept, and checked again whenever the metadata changes, so repeats must not add to it.
+    join.topics.sort_unstable();
+    join.topics.dedup();
+    join.topics.shrink_to_fit();
     join.check(&caller)?;
     let (terms, attachment) = Terms::of(&node, join.clone(), caller.address.clone(), account.number).await?;
     let session = Session {
