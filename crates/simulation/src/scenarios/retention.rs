@@ -61,6 +61,8 @@ fn r14_retention_does_not_pass_the_watermark() {
     s.write(A, "uncommitted");
     s.pass(5000);
     assert_eq!(s.stored(A), ["uncommitted"]);
+    s.release(&[RepliesTo(C)]);
+    s.pass(200);
     s.heal_to(&[]);
 }
 
