@@ -83,7 +83,7 @@ fn start_queued(draft: &mut Draft, moves: &[(PartitionId, MoveStage)]) {
     let mut queued: Vec<_> = moves.iter().filter(|(_, stage)| *stage == MoveStage::Queued).map(|(id, _)| *id).collect();
     queued.sort_by_cached_key(|id| {
         let state = state(draft, *id);
-        (state.has_min_isr(), state.is_whole(), state.moving.as_ref().map(|moving| moving.ordered))
+        (state.is_whole(), state.moving.as_ref().map(|moving| moving.ordered))
     });
     let (limit, now) = (draft.metadata().cluster_settings().moves_per_broker, draft.time());
     let mut copies = Copies::default();
@@ -95,7 +95,9 @@ fn start_queued(draft: &mut Draft, moves: &[(PartitionId, MoveStage)]) {
     for id in queued {
         let state = state(draft, id);
         let newcomers: Vec<_> = state.newcomers().collect();
-        if newcomers.iter().chain(&state.leader).any(|node| copies.0.get(node).is_some_and(|count| *count >= limit)) {
+        let is_busy = |node: &NodeId| copies.0.get(node).is_some_and(|count| *count >= limit);
+        // Writes that wait for a copy must not also wait for others, which may be stuck on a full disk.
+        if state.has_min_isr() && newcomers.iter().chain(&state.leader).any(is_busy) {
             continue;
         }
         copies.add(state, newcomers.iter().copied());

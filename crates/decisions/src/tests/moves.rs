@@ -128,6 +128,19 @@ fn r20_each_broker_has_a_bounded_number_of_copies_and_one_to_a_dead_broker_takes
 }
 
 #[test]
+fn r20_a_partition_below_its_minimum_does_not_wait_for_a_turn() {
+    let mut cluster = Cluster::new(2);
+    cluster.create("t", 3, 2, &[]).unwrap();
+    cluster.start_unclean(3);
+    cluster.administer(Command::AlterCluster(setting(&[("replica.moves.per.broker", "1")]))).unwrap();
+    cluster.move_to(&[1, 3]).unwrap();
+    assert_eq!(cluster.stages(), [MoveStage::Copying, MoveStage::Queued, MoveStage::Queued]);
+    cluster.kill(&[2]);
+    cluster.pass(100);
+    assert_eq!(cluster.stages(), [MoveStage::Copying; 3]);
+}
+
+#[test]
 fn r20_a_new_target_drops_what_was_copied_for_the_old_one_and_voids_its_proposal() {
     let mut cluster = Cluster::wide(&[]);
     cluster.move_to(&[1, 2, 4]).unwrap();
