@@ -62,6 +62,8 @@ pub enum Command {
         leader: NodeId,
         leader_epoch: LeaderEpoch,
         end_offset: Offset,
+        /// That log is an old copy, so erasures are undone (R24).
+        missed_erasure: bool,
     },
     AlterCluster(SettingsEdit),
     /// With the epoch of the actor's login, if it has one, and a secret that is fresh for each request.
@@ -182,8 +184,8 @@ impl Command {
             Self::CancelControllerChange => controllers::cancel(draft),
             Self::FinalizeUpgrade { level, .. } => outcome.upgrade = Some(upgrade::finalize(draft, *level)?),
             Self::Erase(new) => outcome.erasure = Some(erasure::order(draft, new)?),
-            &Self::Elect { partition, leader, leader_epoch, end_offset } => {
-                election::by_command(draft, partition, leader, leader_epoch, end_offset)?;
+            &Self::Elect { partition, leader, leader_epoch, end_offset, missed_erasure } => {
+                election::by_command(draft, partition, leader, leader_epoch, end_offset, missed_erasure)?;
             }
             Self::Access(edit, epoch, fresh) => outcome.permissions = access::edit(draft, edit, *epoch, fresh)?,
             Self::AlterCluster(edit) => (outcome.settings, outcome.changes) = settings::alter_cluster(draft, edit)?,

@@ -63,6 +63,7 @@ pub(super) fn by_command(
     leader: NodeId,
     seen_epoch: LeaderEpoch,
     end_offset: Offset,
+    missed_erasure: bool,
 ) -> Result<()> {
     let topic = Arc::clone(topics::find(draft.metadata(), id.topic)?);
     let (name, (_, state)) = (&topic.name, topic.partition(id.index)?);
@@ -81,6 +82,6 @@ pub(super) fn by_command(
         return refuse(ErrorCode::InvalidRequest, fault.to_owned());
     }
     revise(draft, id, |state| force(state, leader));
-    audit::note(draft, Some(&topic), Event::LeaderForced { partition: id.index, leader, end_offset });
+    audit::note(draft, Some(&topic), Event::LeaderForced { partition: id.index, leader, end_offset, missed_erasure });
     Ok(())
 }

@@ -144,7 +144,8 @@ impl Replica {
         }
     }
 
-    pub(crate) fn is_outdated(&self) -> bool {
+    /// Whether the log is an old copy that has missed an erasure (R24).
+    pub fn is_outdated(&self) -> bool {
         matches!(self.fault.as_ref().map(|fault| fault.stage), Some(Stage::Damaged { loss: Loss::Erasure, .. }))
     }
 

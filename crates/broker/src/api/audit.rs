@@ -84,9 +84,12 @@ fn to_wire(metadata: &Metadata, entry: &AuditEntry, now: Timestamp) -> v1::Audit
             Wire::FormatRaised(v1::FormatRaised { old_format_level: from.0, new_format_level: to.0 })
         }
         Event::Erasure(ref receipts) => Wire::Erasure(erasure::to_wire(metadata, entry, receipts, now)),
-        Event::LeaderForced { partition, leader, end_offset } => {
-            Wire::LeaderForced(v1::LeaderForced { partition, leader: leader.0, end_offset: end_offset.0 })
-        }
+        Event::LeaderForced { partition, leader, end_offset, missed_erasure } => Wire::LeaderForced(v1::LeaderForced {
+            partition,
+            leader: leader.0,
+            end_offset: end_offset.0,
+            missed_erasure,
+        }),
         Event::UserChanged { ref user, action, ref permissions } => Wire::UserChanged(v1::UserChanged {
             user: user.clone(),
             action: v1::UserAction::from(action).into(),

@@ -105,6 +105,7 @@ fn log(node: &Node, replica: &Replica) -> v1::ReplicaLog {
         oldest_record_age_ms: age.map(|age| age.as_millis() as u64),
         last_epoch: log.end().last_epoch.map(|epoch| epoch.0),
         fault: replica.fault().unwrap_or_default().to_owned(),
+        missed_erasure: replica.is_outdated(),
     }
 }
 

@@ -24,7 +24,8 @@ pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest, actor: v1::Act
 
     let logs = logs_by_partition(survey(node, &metadata, Some(id.topic)).await).remove(&id).unwrap_or_default();
     let offered = logs.iter().filter(|log| request.brokers.contains(&log.broker));
-    let best = offered.max_by_key(|log| (log.last_epoch, log.end_offset)).ok_or_else(|| {
+    // An old copy that would bring erased records back comes last (R24).
+    let best = offered.max_by_key(|log| (!log.missed_erasure, log.last_epoch, log.end_offset)).ok_or_else(|| {
         Error::new(ErrorCode::NotEnoughBrokers, format!("none of the brokers offered for {label} is running"))
     })?;
     let committed = logs.iter().map(|log| log.high_watermark).max().unwrap_or(0);
@@ -39,6 +40,7 @@ pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest, actor: v1::Act
         end_offset: best.end_offset,
         lost_records: if is_complete { 0 } else { committed.saturating_sub(kept) },
         silent_brokers: silent.collect(),
+        missed_erasure: best.missed_erasure,
     };
     if !request.dry_run {
         let command = ElectCommand {
@@ -46,6 +48,7 @@ pub async fn elect(node: &Node, request: &v1::ElectLeaderRequest, actor: v1::Act
             leader: best.broker,
             leader_epoch: state.leader_epoch.0,
             end_offset: best.end_offset,
+            missed_erasure: best.missed_erasure,
         };
         administer_for(node, Command::Elect(command), Some(actor)).await?;
     }

@@ -111,6 +111,7 @@ async fn command(node: &Node, wire: Wire) -> Result<Command> {
             leader: NodeId(elect.leader),
             leader_epoch: LeaderEpoch(elect.leader_epoch),
             end_offset: Offset(elect.end_offset),
+            missed_erasure: elect.missed_erasure,
         },
         Wire::AlterClusterConfig(v1::AlterClusterConfigRequest { set, unset, dry_run }) => {
             Command::AlterCluster(SettingsEdit { set, unset, dry_run, release_hold: false })

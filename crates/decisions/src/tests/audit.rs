@@ -36,7 +36,7 @@ fn each_change_is_recorded_with_its_time_and_actor() {
         Command::AddPartitions { name: "t".into(), total: 5, dry_run: true },
         Command::AddPartitions { name: "t".into(), total: 2, dry_run: false },
         cluster.trim_of(5),
-        Command::Elect { partition, leader, leader_epoch: LeaderEpoch(0), end_offset: Offset(9) },
+        Command::Elect { partition, leader, leader_epoch: LeaderEpoch(0), end_offset: Offset(9), missed_erasure: true },
         deletion("t"),
         Command::AlterCluster(setting(&[("num.partitions", "4")])),
     ] {
@@ -52,7 +52,7 @@ fn each_change_is_recorded_with_its_time_and_actor() {
         changed("retention.ms", Some("1000"), "2000"),
         Event::PartitionsAdded { from: 1, to: 2 },
         Event::Trimmed { partition: 0, from: Offset(0), before: Offset(5) },
-        Event::LeaderForced { partition: 0, leader, end_offset: Offset(9) },
+        Event::LeaderForced { partition: 0, leader, end_offset: Offset(9), missed_erasure: true },
         Event::TopicDeleted { partitions: 2 },
         changed("num.partitions", None, "4"),
     ];

@@ -18,6 +18,7 @@ fn elect(cluster: &mut Cluster, leader: u32, leader_epoch: LeaderEpoch) -> Resul
         leader: NodeId(leader),
         leader_epoch,
         end_offset: Offset(0),
+        missed_erasure: false,
     })
 }
 

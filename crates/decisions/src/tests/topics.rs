@@ -109,6 +109,7 @@ fn r19_a_trim_worked_out_before_an_unclean_election_is_refused() {
         leader: NodeId(3),
         leader_epoch: LeaderEpoch(0),
         end_offset: Offset(0),
+        missed_erasure: false,
     };
     cluster.administer(elect).unwrap();
     assert_refused(trim(&mut cluster, 5), ErrorCode::InvalidRequest, "unclean election");

@@ -72,7 +72,7 @@ pub enum Event {
     Replicas(ReplicaEvent),
     ControllersChanged { added: BTreeMap<NodeId, String>, removed: BTreeSet<NodeId>, cancelled: bool },
     FormatRaised { from: FormatLevel, to: FormatLevel },
-    LeaderForced { partition: u32, leader: NodeId, end_offset: Offset },
+    LeaderForced { partition: u32, leader: NodeId, end_offset: Offset, missed_erasure: bool },
     Removed { partition: u32, removal: Removal, last_time: Timestamp },
     UserChanged { user: String, action: UserAction, permissions: Vec<Permission> },
     LoginsChanged { required: bool },

@@ -45,7 +45,9 @@ impl Cluster {
 
     pub fn elect(&self, partition: PartitionId, leader: NodeId) -> Option<Command> {
         let end_offset = self.replica(leader, partition).map_or(Offset(0), |replica| replica.log().end_offset());
-        Some(Command::Elect { partition, leader, leader_epoch: self.state(partition)?.leader_epoch, end_offset })
+        let missed_erasure = self.replica(leader, partition).is_some_and(|replica| replica.is_outdated());
+        let leader_epoch = self.state(partition)?.leader_epoch;
+        Some(Command::Elect { partition, leader, leader_epoch, end_offset, missed_erasure })
     }
 
     /// `None` if a leader cannot say where its committed records end.

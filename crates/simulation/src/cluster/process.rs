@@ -227,7 +227,7 @@ impl Cluster {
                 continue;
             }
             let replica = Replica::new(node, process.unclaimed.take(id, dir_of(id)), assignment, now);
-            let is_outdated = replica.fault().is_some_and(|cause| cause.contains("old copy"));
+            let is_outdated = replica.is_outdated();
             let is_outrun = !replica.log().is_settled() && replica.log().end_offset() == Offset(0);
             let (waiting, watch) = (BTreeMap::new(), Watch::default());
             process.slots.insert(

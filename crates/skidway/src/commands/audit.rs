@@ -115,8 +115,9 @@ fn event(event: &AuditEvent) -> (&'static str, Value, String) {
         AuditEvent::Erasure(it) => ("erase", receipts::to_json(it), receipts::verdict(it)),
         AuditEvent::LeaderForced(it) => {
             let (partition, leader, end) = (it.partition, it.leader, it.end_offset);
-            let json = json!({"partition": partition, "leader": leader, "end_offset": end});
-            ("elect", json, format!("partition {partition}, broker {leader}, discarding from offset {end}"))
+            let json = json!({"partition": partition, "leader": leader, "end_offset": end, "missed_erasure": it.missed_erasure});
+            let undone = if it.missed_erasure { "; an old copy, whose missed erasures must be repeated" } else { "" };
+            ("elect", json, format!("partition {partition}, broker {leader}, discarding from offset {end}{undone}"))
         }
         AuditEvent::RecordsRemoved(it) => records_removed(it),
         AuditEvent::UserChanged(it) => user_changed(it),

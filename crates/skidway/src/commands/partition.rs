@@ -139,6 +139,7 @@ async fn elect(
         "end_offset": election.end_offset,
         "lost_records": election.lost_records,
         "silent_brokers": election.silent_brokers,
+        "missed_erasure": election.missed_erasure,
         "dry_run": dry_run,
     });
     options.format.show(&json, text)
@@ -153,6 +154,9 @@ fn consequences(election: &Election) -> String {
     if !election.silent_brokers.is_empty() {
         let silent = ids(&election.silent_brokers);
         text += &format!("\n  also lost: anything beyond that offset on the brokers that did not answer ({silent})");
+    }
+    if election.missed_erasure {
+        text += "\n  erased records come back: this log is an old copy, so repeat the erasures made since (`skidway audit`)";
     }
     text
 }
