@@ -121,6 +121,7 @@ fn client_commands_work_over_tls_and_report_a_refusal_at_once() {
         identity["permissions"][0],
         json!({"right": "read", "resource": "topic", "name": "ord", "prefix": true})
     );
+    site.spawn("billing", "topic list --user shop").finish().fails("the client certificate is that of billing");
     site.spawn("shop", "consume orders").finish().fails("user shop lacks read");
     site.spawn("billing", "consume orders -g another").finish().fails("user billing lacks");
 

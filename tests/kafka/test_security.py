@@ -137,7 +137,8 @@ def test_a_missing_right_is_reported(node: SecuredNode, connect: Connect) -> Non
     node.administer("topic", "create", "app-guarded")
     complaints = {
         "java": ["TopicAuthorizationException", "GroupAuthorizationException"],
-        "kcat": ["Topic authorization failed", "Group authorization failed"],
+        # librdkafka shows the broker's own words where a reply has room for them.
+        "kcat": ["Topic authorization failed", "user reader lacks"],
     }
     for name, (topic_complaint, group_complaint) in complaints.items():
         reader, writer = connect(name, "PLAIN", "reader"), connect(name, "PLAIN", "writer")

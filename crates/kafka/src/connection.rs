@@ -49,6 +49,8 @@ pub enum Close {
     InTheWay,
     NoLogin(String),
     LoginFailed(String),
+    /// The broker has checked the credentials, and logs that at a rate of its own.
+    LoginRefused,
     LoginEnded(String),
     Malformed(String),
     Unsupported(String),
@@ -70,6 +72,7 @@ impl Close {
             Self::InTheWay => ("in_the_way", Some("its request stood still, and held memory that others wait for")),
             Self::NoLogin(cause) => ("no_login", Some(cause)),
             Self::LoginFailed(cause) => ("login_failed", Some(cause)),
+            Self::LoginRefused => ("login_failed", None),
             Self::LoginEnded(cause) => ("login_ended", Some(cause)),
             Self::Malformed(cause) => ("malformed", Some(cause)),
             Self::Unsupported(cause) => ("unsupported", Some(cause)),

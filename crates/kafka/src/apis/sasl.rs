@@ -50,7 +50,7 @@ impl Stage {
             (Body::SaslAuthenticate(request), Self::Talking { .. }) => {
                 let outcome = match self.advance(session, &request.auth_bytes).await {
                     // Clients give up for good on any error in this reply, and try again after a closed connection.
-                    Err(error) if error.is_retriable() => return Err(Close::LoginFailed(error.message)),
+                    Err(error) if error.is_retriable() => return Err(close_after(&error)),
                     outcome => outcome.map_err(|error| Failure::new(Code::SaslAuthenticationFailed, error.message)),
                 };
                 let (code, message) = call.verdict(&outcome);
@@ -109,7 +109,14 @@ impl Stage {
             session.settle(login);
             Ok(answer)
         };
-        step.await.inspect_err(|error| *self = Self::Over(Err(Close::LoginFailed(error.message.clone()))))
+        step.await.inspect_err(|error| *self = Self::Over(Err(close_after(error))))
+    }
+}
+
+fn close_after(error: &Error) -> Close {
+    match error.code {
+        ErrorCode::Unauthenticated | ErrorCode::TooManyLogins => Close::LoginRefused,
+        _ => Close::LoginFailed(error.message.clone()),
     }
 }
 

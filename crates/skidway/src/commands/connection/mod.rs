@@ -111,7 +111,7 @@ impl Flags {
         let builder = settings.builder().map_err(|error| Usage(format!("{error:#}")))?;
         let mut builder = builder.timeout(timeout).wait_for_cluster(wait_for_cluster).on_wait(announcer(timeout));
 
-        let mut connected = builder.clone().connect().await;
+        let mut connected = settings.connect(&builder).await;
         if let Some(user) = settings.value(USER).filter(|_| !settings.has_password() && password::can_prompt())
             && connected.as_ref().is_err_and(|error| error.code == ErrorCode::Unauthenticated)
         {
@@ -166,9 +166,13 @@ impl Settings {
 
         // The profile's password and certificate are those of the profile's user, and of no other.
         let is_another = given.value(USER).zip(stored.value(USER)).is_some_and(|(given, stored)| given != stored);
+        let is_by_certificate = given.value(TLS_CERT).is_some() && given.value(USER).is_none() && !given.has_password();
         let mut forget = |keys: &[&str]| stored.entries.retain(|key, _| !keys.contains(&key.as_str()));
-        if is_another || given.has_password() {
+        if is_another || is_by_certificate || given.has_password() {
             forget(&[PASSWORD, PASSWORD_FILE]);
+        }
+        if is_by_certificate {
+            forget(&[USER]);
         }
         if is_another {
             forget(&[TLS_CERT, TLS_KEY]);
@@ -242,6 +246,18 @@ impl Settings {
             }
             (None, None) => Ok(tls),
         }
+    }
+
+    /// A certificate that names another user than the one who was asked for is no login.
+    async fn connect(&self, builder: &ClientBuilder) -> Result<Client, Error> {
+        let client = builder.clone().connect().await?;
+        let by_certificate = self.value(TLS_CERT).is_some() && !self.has_password();
+        let Some(wanted) = self.value(USER).filter(|_| by_certificate) else { return Ok(client) };
+        let actual = client.admin().who_am_i().await?.user;
+        if actual.is_empty() || actual == wanted {
+            return Ok(client);
+        }
+        Err(Error::new(ErrorCode::Unauthenticated, format!("the client certificate is that of {actual}, not {wanted}")))
     }
 
     /// Adds to a failure to connect what the client library cannot know.

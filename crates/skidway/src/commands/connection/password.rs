@@ -51,8 +51,8 @@ pub fn new_for(user: &str, file: Option<&Path>) -> Result<String> {
         return Ok(password);
     }
     if !io::stdin().is_terminal() {
-        let advice = format!("give the new password on stdin, in {NEW_VARIABLE} or with --new-password-file");
-        return read_file(Path::new(STDIN)).context(advice);
+        let what = format!("there is no terminal, {NEW_VARIABLE} or --new-password-file, and no password on stdin");
+        return read(io::stdin()).context(what);
     }
     let password = prompt(&format!("New password of {user}"))?;
     ensure!(prompt("The same again")? == password, "the two passwords differ; nothing was changed");

@@ -39,6 +39,7 @@ fn a_stronger_source_displaces_what_it_contradicts() {
     };
     assert_eq!(logins(Flags { user: given("ada"), ..Flags::default() }, None), [false, true, true]);
     assert_eq!(logins(Flags { user: given("bob"), ..Flags::default() }, None), [false, false, false]);
+    assert_eq!(logins(Flags { tls_cert: given("bob.crt"), ..Flags::default() }, None), [false, false, true]);
     assert_eq!(logins(Flags::default(), given("secret")), [true, false, true]);
     assert_eq!(logins(Flags { password_file: given("f"), ..Flags::default() }, given("secret")), [false, true, true]);
     assert_eq!(settings(&Flags { tls_ca: given("ca"), ..Flags::default() }, None).switch(TLS).unwrap(), None);
