@@ -16,7 +16,7 @@ use crate::config::{CONTACT, HEARTBEAT};
 use crate::failure::{blocking, storage_error};
 use crate::node::Node;
 use crate::notice::Notice;
-use crate::peers::list;
+use crate::peers::{Introduction, list};
 use crate::store::origin;
 
 pub async fn keep(node: &Node) {
@@ -39,22 +39,27 @@ pub async fn keep(node: &Node) {
 ///
 /// Whoever counted on a vote or an entry that the copy lacks was in a majority with it. So the copy asks until no
 /// majority is left among itself and those that are silent. A controller that was emptied has nothing more to tell.
+/// One that no longer counts this member confirms nothing, or former members could meet and revive their quorum.
 pub async fn vet_copy(node: &Node, mut voters: BTreeSet<NodeId>) -> Result<(), Error> {
     let (started, mut notice) = (Instant::now(), Notice::default());
     let majority = voters.len() / 2 + 1;
     voters.remove(&node.peers.me.node);
     loop {
-        let (answered, _) = probe_all(node).await;
-        voters.retain(|voter| !answered.contains(voter));
+        let (answers, _) = probe_all(node).await;
+        for other in answers.iter().filter(|other| !other.disowns(node.peers.me)) {
+            voters.remove(&other.member.node);
+        }
+        let is_confirmed = (voters.is_empty() || voters.len() + 1 < majority) && node.exclusion().is_none();
         // The copy may be from before the cluster gained the controllers that could tell.
-        if (voters.is_empty() || voters.len() + 1 < majority) && started.elapsed() >= node.listen_first {
+        if is_confirmed && started.elapsed() >= node.listen_first {
             break;
         }
-        if started.elapsed() > CONTACT && !voters.is_empty() {
+        if started.elapsed() > CONTACT && !is_confirmed {
             notice.post(node.exclusion().unwrap_or_else(|| {
                 format!(
                     "this controller's files are a copy, so it does nothing until the others have confirmed that it has \
-                     forgotten nothing; no answer from {}. Start them, if need be with an empty directory",
+                     forgotten nothing; waiting for {}. Start them, if need be with an empty directory. If the \
+                     controllers have changed since the copy was made, empty this one's quorum/ instead",
                     list(&voters)
                 )
             }));
@@ -71,16 +76,16 @@ pub async fn vet_copy(node: &Node, mut voters: BTreeSet<NodeId>) -> Result<(), E
     Ok(())
 }
 
-/// Who answered, and what is wrong with the rest.
-async fn probe_all(node: &Node) -> (BTreeSet<NodeId>, Vec<String>) {
+/// The answers, and what is wrong with the rest.
+async fn probe_all(node: &Node) -> (Vec<Introduction>, Vec<String>) {
     let peers = &node.peers;
     let others = peers.known.controllers().into_keys().filter(|id| *id != peers.me.node);
-    let (mut answered, mut problems) = (BTreeSet::new(), Vec::new());
+    let (mut answers, mut problems) = (Vec::new(), Vec::new());
     for answer in join_all(others.map(|id| peers.probe(id)).collect::<Vec<_>>()).await {
         match answer {
-            Ok(other) => drop(answered.insert(other.member.node)),
+            Ok(other) => answers.push(other),
             Err(problem) => problems.push(problem),
         }
     }
-    (answered, problems)
+    (answers, problems)
 }

@@ -62,6 +62,11 @@ impl Introduction {
             moved_to: message.moved_to,
         })
     }
+
+    /// Whether its quorum lacks `member`, whose tally it then has never known or has dropped.
+    pub fn disowns(&self, member: Member) -> bool {
+        self.tallies.len() > 1 && !self.tallies.contains_key(&member)
+    }
 }
 
 impl Peers {

@@ -70,6 +70,12 @@ async fn admit(
     if !vote.committed && peers.tallies.is_behind(sender, &tallies) {
         return refuse(format!("member {sender} has been further than it says"));
     }
+    // Former members whose files have gone back would otherwise elect each other.
+    if !vote.committed
+        && let Some(exclusion) = node.exclusion()
+    {
+        return refuse(exclusion);
+    }
     if peers.cluster.get().is_none() {
         node.join(cluster).await.map_err(to_status)?;
         tracing::info!(%cluster, "joined the cluster");

@@ -121,7 +121,8 @@ fn check_not_behind(node: &Node, broker: NodeId, seen: MetadataVersion) -> Resul
         "broker {broker} has seen version {seen} of the metadata, and the controllers have only version {current}: they \
          were restored from an older backup than this broker. Restore every node from the same one"
     );
-    Err(Error::new(ErrorCode::WrongIdentity, message))
+    // Like a release that does not fit, and unlike a decommissioning, this ends the whole node until an operator acts.
+    Err(Error::new(ErrorCode::UnsupportedVersion, message))
 }
 
 async fn report(node: &Node, request: ReportRequest) -> Result<ReportResponse> {

@@ -113,3 +113,35 @@ fn a_whole_quorum_is_restored_at_other_addresses_and_one_of_it_moves_again_by_it
     assert_eq!((1..=3).map(|id| cluster.probe(id).member).collect::<Vec<_>>(), members);
     assert_eq!(cluster.agreed().topics.len(), 1);
 }
+
+/// By their own files, 2 and 3 are a majority.
+fn former_members_revive_nothing(retire: impl Fn(&mut Cluster)) {
+    let mut cluster = Cluster::new(3).founded();
+    (2..=3).for_each(|id| cluster.stop(id));
+    (2..=3).for_each(|id| copy(&cluster.path(id), &cluster.path(id).with_extension("backup")));
+    (2..=3).for_each(|id| cluster.start(id));
+    retire(&mut cluster);
+    cluster.commit(topic("second"));
+    eventually("1 has it", || cluster.metadata(1).topic_ids.contains_key("second").then_some(()));
+    (2..=3).for_each(|id| cluster.kill(id));
+    (2..=3).for_each(|id| roll_back(&cluster, id));
+    (2..=3).for_each(|id| cluster.start(id));
+    (0..2).for_each(|_| cluster.assert_nobody_is_active(&[2, 3]));
+    assert_eq!(cluster.metadata(1).topics.len(), 2);
+}
+
+#[test]
+fn r17_old_copies_of_members_that_were_rebuilt_since_form_no_quorum() {
+    former_members_revive_nothing(|cluster| {
+        for id in 2..=3 {
+            cluster.wipe(id);
+            cluster.start(id);
+            cluster.await_vote(id);
+        }
+    });
+}
+
+#[test]
+fn r17_old_copies_of_controllers_that_were_removed_since_form_no_quorum() {
+    former_members_revive_nothing(|cluster| assert_eq!(cluster.change(&[], &[2, 3]), [1]));
+}
