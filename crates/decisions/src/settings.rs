@@ -116,9 +116,12 @@ pub(super) fn record_configuration(draft: &mut Draft, node: NodeId, profile: &Pr
         return Err(Error::new(ErrorCode::WrongIdentity, format!("node {node} is not a controller of this cluster")));
     };
     // A later release may have settings of its own. They are kept as they are, and mean nothing to this one.
-    check_cluster_settings(pairs(&profile.settings).filter(|(name, _)| canonical_cluster_name(name).is_ok()))?;
-    if controller.profile.as_ref() != Some(profile) {
-        draft.record(Record::Controller(Controller { profile: Some(profile.clone()), ..controller.clone() }));
+    let (known, mut settings): (SettingMap, SettingMap) =
+        profile.settings.clone().into_iter().partition(|(name, _)| canonical_cluster_name(name).is_ok());
+    settings.extend(check_cluster_settings(pairs(&known))?);
+    let profile = Some(Profile { settings, ..profile.clone() });
+    if controller.profile != profile {
+        draft.record(Record::Controller(Controller { profile, ..controller.clone() }));
         follow_majority(draft);
     }
     Ok(())
