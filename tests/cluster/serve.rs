@@ -131,6 +131,15 @@ fn a_broker_without_a_controller_is_alive_but_not_ready() {
     let rpc = Rpc::new(node.client);
     let health = rpc.call(HealthClient::new(rpc.channel.clone()).check(HealthCheckRequest::default())).unwrap();
     assert_eq!(health.status(), ServingStatus::NotServing);
+
+    // Anybody may ask, and so may hold little.
+    let watch =
+        |service: String| rpc.call(HealthClient::new(rpc.channel.clone()).watch(HealthCheckRequest { service }));
+    assert!(watch("x".repeat(2000)).is_err_and(|error| error.message.contains("too large")));
+    let mut watches: Vec<_> = (0..4).map(|_| watch(String::new()).unwrap()).collect();
+    assert!(watch(String::new()).is_err_and(|error| error.message.contains("4 watches")));
+    watches.pop();
+    eventually("room for a watch", || watch(String::new()).is_ok(), |is_admitted| *is_admitted);
     node.stop(Signal::TERM);
 }
 

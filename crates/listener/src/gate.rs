@@ -1,7 +1,6 @@
 //! Counts the connections of one kind of listener, in all and for each address, and reports those that it drops.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::fmt::Display;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -16,6 +15,10 @@ use skidway_tls::Protocol;
 
 /// A client that is set up wrongly reconnects without end, and must not fill the log.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// From one address. A node is a stranger only for the moment of its handshake, and an outsider must not be able to
+/// take the places that nodes need.
+pub(crate) const MAX_STRANGERS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -113,7 +116,35 @@ pub struct Gate {
 #[derive(Default)]
 struct Counts {
     total: usize,
-    by_address: HashMap<IpAddr, usize>,
+    by_network: Tally,
+    strangers: Tally,
+}
+
+#[derive(Default)]
+struct Tally(HashMap<IpAddr, usize>);
+
+impl Tally {
+    fn of(&self, network: IpAddr) -> usize {
+        self.0.get(&network).copied().unwrap_or(0)
+    }
+
+    fn add(&mut self, network: IpAddr) {
+        *self.0.entry(network).or_default() += 1;
+    }
+
+    fn subtract(&mut self, network: IpAddr) {
+        if let Some(count @ 2..) = self.0.remove(&network) {
+            self.0.insert(network, count - 1);
+        }
+    }
+}
+
+/// What counts as one address: a host commonly has a whole /64 of IPv6.
+pub(crate) fn network_of(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+        IpAddr::V4(_) => address,
+    }
 }
 
 impl Gate {
@@ -125,18 +156,27 @@ impl Gate {
         Arc::new(Self { kind, limits, counts, open, metrics: metrics.clone(), last_warnings })
     }
 
-    pub(crate) fn enter(self: &Arc<Self>, peer: SocketAddr) -> Option<Place> {
-        let mut counts = self.counts.lock();
-        let from_address = counts.by_address.get(&peer.ip()).copied().unwrap_or(0);
+    /// A stranger has yet to show that it is a node, on a listener that is for nodes alone.
+    pub(crate) fn enter(self: &Arc<Self>, peer: SocketAddr, is_stranger: bool) -> Option<Place> {
+        let (mut counts, network) = (self.counts.lock(), network_of(peer.ip()));
+        let from_address = counts.by_network.of(network);
         let (reason, cause) = if counts.total >= self.limits.connections {
             (Reason::TooMany, format!("the listener has {} already (max.connections)", counts.total))
         } else if from_address >= self.limits.connections_per_address {
             (Reason::TooManyFromAddress, format!("its address has {from_address} already (max.connections.per.ip)"))
+        } else if is_stranger && counts.strangers.of(network) >= MAX_STRANGERS {
+            (
+                Reason::TooManyFromAddress,
+                format!("its address has {MAX_STRANGERS} that have shown no node's certificate"),
+            )
         } else {
             counts.total += 1;
-            counts.by_address.insert(peer.ip(), from_address + 1);
+            counts.by_network.add(network);
+            if is_stranger {
+                counts.strangers.add(network);
+            }
             self.open.inc();
-            return Some(Place { gate: Arc::clone(self), address: peer.ip() });
+            return Some(Place { gate: Arc::clone(self), network, is_stranger });
         };
         drop(counts);
         self.complain(reason, peer, cause);
@@ -161,19 +201,24 @@ impl Gate {
 /// One connection's part of the counts.
 pub(crate) struct Place {
     gate: Arc<Gate>,
-    address: IpAddr,
+    network: IpAddr,
+    is_stranger: bool,
+}
+
+impl Place {
+    pub fn cease_to_be_stranger(&mut self) {
+        if std::mem::take(&mut self.is_stranger) {
+            self.gate.counts.lock().strangers.subtract(self.network);
+        }
+    }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
+        self.cease_to_be_stranger();
         let mut counts = self.gate.counts.lock();
         counts.total -= 1;
-        if let Entry::Occupied(mut count) = counts.by_address.entry(self.address) {
-            *count.get_mut() -= 1;
-            if *count.get() == 0 {
-                count.remove();
-            }
-        }
+        counts.by_network.subtract(self.network);
         self.gate.open.dec();
     }
 }

@@ -21,6 +21,7 @@ use tower::ServiceExt;
 
 use crate::arrivals::Inlet;
 use crate::calls::Calls;
+use crate::gate::network_of;
 use crate::{Arrivals, Connection, Kind, Listener, Refused, Stream, Tasks};
 
 /// Calls at once on one client's connection. Nodes have no such limit, as they wait on each other for each partition.
@@ -75,7 +76,7 @@ async fn answer_or_refuse(
 
 async fn answer(connection: Connection, routes: Routes, arrivals: Option<Arc<Arrivals>>, closing: CancellationToken) {
     let Connection { stream, peer, gate } = connection;
-    let (calls, inlet) = (Calls::default(), Inlet::new(arrivals, peer.address.ip()));
+    let (calls, inlet) = (Calls::default(), Inlet::new(arrivals, network_of(peer.address.ip())));
     let (counted, is_client) = (calls.clone(), gate.kind == Kind::Client);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer.clone());

@@ -72,12 +72,18 @@ impl Listener {
                         continue;
                     }
                 };
-                let Some(place) = gate.enter(address) else { continue };
+                let is_stranger = gate.kind == Kind::Cluster && tls.is_some();
+                let Some(mut place) = gate.enter(address, is_stranger) else { continue };
                 // Boxed, so that a handshake's memory is not kept for the connection's life.
                 let opening = Box::pin(open(stream, address, tls.clone(), Arc::clone(&gate)));
                 let (opening, serve) = (shared.closing.clone().run_until_cancelled_owned(opening), Arc::clone(&serve));
                 shared.tracker.spawn(async move {
-                    let serving = opening.await.flatten().map(|opened| serve(opened));
+                    let serving = opening.await.flatten().map(|opened| {
+                        if opened.is_ok() {
+                            place.cease_to_be_stranger();
+                        }
+                        serve(opened)
+                    });
                     if let Some(serving) = serving {
                         serving.await;
                     }

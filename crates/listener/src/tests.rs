@@ -22,6 +22,7 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 use tonic_health::server::{HealthReporter, health_reporter};
 
+use crate::gate::{MAX_STRANGERS, network_of};
 use crate::{Arrivals, Gate, Kind, Limits, Listener, Metrics, Peer, Tasks, grpc, http};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -122,6 +123,27 @@ async fn connections_are_limited_in_all_and_for_each_address() {
     drop(first);
     server.wait_for(r#"skidway_connections{listener="http"} 1"#).await;
     assert!(server.get(1, "/peer").await.ends_with("127.0.0.1"));
+}
+
+#[test]
+fn an_ipv6_network_counts_as_one_address() {
+    let [a, b, other] =
+        ["2001:db8::1", "2001:db8::f:0:0:2", "2001:db8:0:1::1"].map(|it| network_of(it.parse().unwrap()));
+    assert!(a == b && a != other);
+}
+
+#[tokio::test]
+async fn outsiders_get_few_of_the_places_that_are_for_nodes() {
+    let [node, _] = certificates();
+    let server = Server::start(Kind::Cluster, ROOMY, node.clone()).await;
+    let mut member = server.health(node);
+    member.check(HealthCheckRequest::default()).await.unwrap();
+    let mut silent = Vec::new();
+    for _ in 0..=MAX_STRANGERS {
+        silent.push(server.connect_from(1, b"").await);
+    }
+    server.wait_for(r#"reason="too_many_from_address"} 1"#).await;
+    server.wait_for(&format!("skidway_connections{{listener=\"cluster\"}} {}", MAX_STRANGERS + 1)).await;
 }
 
 #[tokio::test]

@@ -18,11 +18,10 @@ use skidway_model::versions::Versions;
 use skidway_proto::PUBLIC_DESCRIPTORS;
 use skidway_storage::{DataDir, KnownCluster};
 use tonic::service::RoutesBuilder;
-use tonic_health::pb::health_server::HealthServer;
 
 use super::config::Config;
 use super::gates::Gates;
-use super::health::Readiness;
+use super::health::{Readiness, health_service};
 use super::listeners::{Listener, Listeners};
 use super::{http, logins, process_metrics, recovery, reserve, stop_signal};
 
@@ -250,7 +249,7 @@ fn client_routes(broker: &Broker, readiness: Readiness) -> Result<RoutesBuilder>
     let mut routes = RoutesBuilder::default();
     broker.add_client_routes(&mut routes);
     routes
-        .add_service(HealthServer::new(readiness))
+        .add_service(health_service(readiness))
         .add_service(broker.behind_login(reflection().build_v1().context("cannot describe the API")?))
         .add_service(broker.behind_login(reflection().build_v1alpha().context("cannot describe the API")?));
     Ok(routes)
