@@ -244,8 +244,8 @@ async fn grow(charge: &mut Charge, bytes: usize, free_bytes: usize) {
     }
 }
 
-/// Reads the request whose size begins with the byte `first`. Unless memory is plentiful, the buffer is at most four
-/// times what has arrived, so that a size which is merely claimed costs others nothing.
+/// Reads the request whose size begins with the byte `first`. The buffer grows only once it is full, and fourfold unless
+/// memory is plentiful. So a size that is merely claimed costs nothing.
 async fn read_frame(
     first: u8,
     input: &mut (impl AsyncRead + Unpin),
@@ -261,7 +261,7 @@ async fn read_frame(
     while frame.len() < size {
         wire::check_size(&frame, size)?;
         let (filled, waiting_since) = (frame.len(), Instant::now());
-        let least = if charge.pool().is_nearly_empty() { USUAL_REQUEST_BYTES } else { SMALL_BYTES };
+        let least = if filled > 0 && charge.pool().is_nearly_empty() { USUAL_REQUEST_BYTES } else { SMALL_BYTES };
         let capacity = (filled * 4).max(least).min(size);
         grow(charge, capacity, free_bytes).await;
         deadline += waiting_since.elapsed();
@@ -312,17 +312,19 @@ mod tests {
     use crate::memory::Pool;
 
     #[tokio::test]
-    async fn a_claimed_size_costs_little_memory_and_a_frame_is_read_to_its_end_only() {
+    async fn a_claimed_size_costs_no_memory_and_a_frame_is_read_to_its_end_only() {
         let used = Gauge::default();
         let mut charge = Pool::new(1 << 30, used.clone()).charge(0);
         let mut input = &[[0, 0, 0].as_slice(), &[0; 100]].concat()[..];
         assert!(matches!(read_frame(3, &mut input, &mut charge, 0, REQUEST_TIMEOUT).await, Err(Close::Client)));
-        assert_eq!(used.get(), USUAL_REQUEST_BYTES as i64);
-        let mut charge = Pool::new(4 * USUAL_REQUEST_BYTES, used.clone()).charge(0);
-        let mut input = &[0; 103][..];
-        assert!(matches!(read_frame(3, &mut input, &mut charge, 0, REQUEST_TIMEOUT).await, Err(Close::Client)));
-        assert_eq!(used.get(), (USUAL_REQUEST_BYTES + SMALL_BYTES) as i64);
-        used.dec_by(USUAL_REQUEST_BYTES as i64);
+        assert_eq!(used.get(), SMALL_BYTES as i64);
+
+        for (pool_bytes, held) in [(1 << 30, USUAL_REQUEST_BYTES), (4 * SMALL_BYTES, 4 * SMALL_BYTES)] {
+            let mut charge = Pool::new(pool_bytes, Gauge::default()).charge(0);
+            let mut input = &vec![0; SMALL_BYTES + 100][..];
+            assert!(matches!(read_frame(3, &mut input, &mut charge, 0, REQUEST_TIMEOUT).await, Err(Close::Client)));
+            assert_eq!(charge.bytes(), held);
+        }
 
         let mut input = &[[3, 0, 1].as_slice(), &[0; 0x3_0005]].concat()[..];
         assert_eq!(read_frame(0, &mut input, &mut charge, 0, REQUEST_TIMEOUT).await.unwrap().len(), 0x3_0001);

@@ -46,8 +46,7 @@ fn a_bad_request_costs_only_its_own_connection() {
         client.socket.write_all(&[&LARGEST_FRAME.to_be_bytes()[..], &frame(0, 3, b"")].concat()).unwrap();
     }
     let held = eventually("the buffers", || sample(&mut fixture, "buffered_bytes{pool=\"requests\"}"), |it| *it > 0);
-    // Buffers are generous until a quarter of the pool is taken, and small from then on.
-    assert!(held < 36 << 20, "{held}");
+    assert!(held < 1 << 20, "{held}");
 
     let (huge_count, huge_varint) = ([0x7f, 0xff, 0xff, 0xff], [0, 0xff, 0xff, 0xff, 0xff, 0x0f]);
     let framed =
