@@ -7,8 +7,9 @@ use super::Log;
 use crate::error::Result;
 use crate::work::{Done, Ending, Step, Work, Writer};
 
-/// A routine checkpoint also notes the log's end once it has grown by this, so that a crash costs a short scan.
-const UNNOTED_BYTES: u64 = 64 << 20;
+/// A routine checkpoint also notes the log's end once it has grown by this, so that a crash costs a short scan. The
+/// tests' logs are small, and must meet crashes and cuts around it too.
+const UNNOTED_BYTES: u64 = if cfg!(test) { 16 << 10 } else { 64 << 20 };
 
 #[derive(Debug)]
 pub(super) struct Queue {

@@ -160,7 +160,7 @@ fn r11_a_routine_checkpoint_spares_the_scan_of_synced_frames_only() {
     for write_caching in [false, true] {
         let mut rig = Rig::new(1, 1 << 30);
         rig.log.set_write_caching(write_caching);
-        rig.fill(65, 1, 1 << 20);
+        rig.fill(65, 1, 1 << 10);
         rig.flush();
         rig.log.set_write_caching(false);
         rig.flush();
