@@ -17,7 +17,8 @@ const LARGEST_FRAME: u32 = 65 << 20;
 const DISPLACED: &str = "closed_connections_total{reason=\"in_the_way\"}";
 
 pub fn sample(fixture: &mut Fixture, metric: &str) -> u64 {
-    let (_, page) = http_get(fixture.node(1).http_address(), "/metrics").unwrap();
+    let (status, page) = http_get(fixture.node(1).http_address(), "/metrics").unwrap();
+    assert_eq!(status, 200, "{page}");
     let value =
         page.lines().find_map(|line| line.strip_prefix("skidway_kafka_")?.strip_prefix(metric)?.strip_prefix(' '));
     value.map_or(0, |value| value.parse().unwrap())

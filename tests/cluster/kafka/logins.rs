@@ -96,6 +96,10 @@ fn a_connection_logs_in_once_and_follows_its_users_fate() {
     administer(&fixture, "user delete ada --yes");
     ada.assert_closed();
     silent.assert_closed();
+
+    // The metrics need a login too.
+    administer(&fixture, "user logins off --yes");
+    assert_eq!(super::bad_requests::sample(&mut fixture, "closed_connections_total{reason=\"malformed\"}"), 1);
 }
 
 fn refuse_what_is_no_login(fixture: &mut Fixture) {
@@ -130,5 +134,4 @@ fn refuse_what_is_no_login(fixture: &mut Fixture) {
     let mut client = Client::new(fixture, 1);
     client.socket.write_all(&[0, 0, 0x20, 1, 0, ApiKey::ApiVersions as u8]).unwrap();
     client.assert_closed();
-    assert_eq!(super::bad_requests::sample(fixture, "closed_connections_total{reason=\"malformed\"}"), 1);
 }
