@@ -107,6 +107,7 @@ fn r24_an_old_copy_does_not_revive_a_key_whose_tombstone_is_gone() {
         restore(&mut s, C, backup);
         s.heal_to(&["b=1"]);
     }
+    assert!(s.count(Counter::MissedTombstones) > 0);
 }
 
 #[test]
@@ -137,7 +138,7 @@ fn r24_a_log_that_had_moved_away_is_deleted_again() {
     restore(&mut s, C, &backup);
     assert!(s.has_files(C));
     s.heal_to(&["1"]);
-    assert!(!s.has_files(C));
+    assert!(!s.has_files(C) && s.count(Counter::Stray) > 0);
 }
 
 #[test]
