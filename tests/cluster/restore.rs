@@ -133,10 +133,10 @@ fn a_broker_and_a_controller_that_are_restored_from_old_copies_catch_up() {
         fixture.stop(id);
         restore(&mut fixture, id, &backup);
     }
+    fixture.heal();
     let logs = || [102, 103].map(|id| fixture.node(id).log_tail(500)).concat();
     eventually("its vote", logs, |logs| logs.contains(VOTE_REGAINED));
     fixture.run("topic create last --timeout 80s").ok();
-    fixture.heal();
     await_controllers(|command| fixture.run(command));
     assert!(fixture.node(101).log_tail(200).contains("an old copy"));
 
