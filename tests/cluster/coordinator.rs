@@ -171,7 +171,7 @@ fn each_policy_tells_of_a_gap_and_lag_shows_it() {
     assert_eq!(committed(&rpc, "ahead"), [10]);
 
     // The end that the first member found holds for the next.
-    let from_end = v1::Join { from: Edge::End.into(), ..join("late", "t") };
+    let from_end = v1::Join { start_at: Edge::End.into(), ..join("late", "t") };
     Member::new(&rpc, from_end.clone())
         .find(|event| matches!(event, Event::Assigned(a) if a.pending == 0).then_some(()));
     write(&rpc, "t", 0, 1);

@@ -48,7 +48,7 @@ pub fn open(node: &Arc<Node>, request: &v1::ConsumeRequest) -> Result<Answers<v1
 }
 
 fn readers(node: &Node, request: &v1::ConsumeRequest) -> Result<Vec<Reader>> {
-    let (format, from) = (known("format", request.format)?, known::<v1::Edge>("from", request.from)?);
+    let (format, from) = (known("format", request.format)?, known::<v1::Edge>("start_at", request.start_at)?);
     let metadata = node.metadata()?;
     let topic = find_topic(&metadata, &request.topic, &request.topic_id)?;
     let mut positions = request.partitions.clone();

@@ -89,7 +89,7 @@ impl GroupConsumerBuilder {
 
     /// The default is [`GroupStart::Beginning`].
     pub fn start(mut self, start: GroupStart) -> Self {
-        self.join.set_from(match start {
+        self.join.set_start_at(match start {
             GroupStart::Beginning => Edge::Start,
             GroupStart::End => Edge::End,
         });

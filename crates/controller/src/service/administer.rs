@@ -62,7 +62,7 @@ fn diff(TopicDiff { topic, old_partitions, old_replicas, changes }: TopicDiff) -
         old_partitions,
         old_replicas,
         new_partitions: topic.partitions,
-        replicas: topic.replicas,
+        new_replicas: topic.replicas,
         changes: changes.into_iter().map(Into::into).collect(),
         ..Default::default()
     }

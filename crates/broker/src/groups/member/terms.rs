@@ -35,7 +35,7 @@ impl Terms {
         check_group_name(&join.group)?;
         let terms = Self {
             group: join.group.clone(),
-            from: known("from", join.from)?,
+            from: known("start_at", join.start_at)?,
             on_gap: known("on_gap", join.on_gap)?,
             format: known("format", join.format)?,
             max_bytes: join.max_bytes,

@@ -77,7 +77,7 @@ pub async fn apply(path: &Path, caution: &Caution, options: &Options) -> Result<
     );
     if !caution.dry_run && !changed.is_empty() {
         loss::confirm(&diffs.iter().filter_map(diff::loss_of).collect::<Vec<_>>(), &caution.consent)?;
-        let fewer = diffs.iter().filter_map(|diff| fewer_replicas(&diff.name, diff.old_replicas, diff.replicas));
+        let fewer = diffs.iter().filter_map(|diff| fewer_replicas(&diff.name, diff.old_replicas, diff.new_replicas));
         let fewer: Vec<_> = fewer.collect();
         if !fewer.is_empty() {
             caution.consent.obtain(&fewer.join("\n"))?;

@@ -27,7 +27,7 @@ pub fn warn_of_diff(diff: &TopicDiff) {
         if diff.new_partitions > diff.old_partitions {
             warn(format_args!("{}: {KEYS_MOVE}", diff.name));
         }
-        if diff.replicas != diff.old_replicas {
+        if diff.new_replicas != diff.old_replicas {
             warn(format_args!(
                 "{0}: its partitions have to move; `skidway partition moves {0}` shows how that goes",
                 diff.name
@@ -49,7 +49,7 @@ pub fn to_json(diff: &TopicDiff) -> Value {
         "previous_partitions": Some(diff.old_partitions).filter(|&partitions| partitions > 0),
         "partitions": diff.new_partitions,
         "previous_replicas": Some(diff.old_replicas).filter(|&replicas| replicas > 0),
-        "replicas": diff.replicas,
+        "replicas": diff.new_replicas,
         "changes": Value::from_iter(diff.changes.iter().map(change_json)),
         "deletes": loss::to_json(loss_of(diff).as_ref()),
         "unaware_brokers": diff.unaware_brokers,
@@ -78,7 +78,7 @@ fn lines_of(diff: &TopicDiff) -> Vec<String> {
     match diff.action() {
         TopicAction::Unchanged => {}
         TopicAction::Create => {
-            let (partitions, replicas) = (counted(*new_partitions, "partition"), counted(diff.replicas, "replica"));
+            let (partitions, replicas) = (counted(*new_partitions, "partition"), counted(diff.new_replicas, "replica"));
             lines.push(format!("+ {name}: {partitions} of {replicas}"));
             lines.extend(changes.iter().map(|it| format!("    {}: {}", it.name, exactly(&it.name, it.new_value()))));
         }
@@ -87,8 +87,8 @@ fn lines_of(diff: &TopicDiff) -> Vec<String> {
             if new_partitions != old_partitions {
                 lines.push(format!("    partitions: {old_partitions} -> {new_partitions}"));
             }
-            if diff.replicas != diff.old_replicas {
-                lines.push(format!("    replicas: {} -> {}", diff.old_replicas, diff.replicas));
+            if diff.new_replicas != diff.old_replicas {
+                lines.push(format!("    replicas: {} -> {}", diff.old_replicas, diff.new_replicas));
             }
             lines.extend(changes.iter().map(|change| format!("    {}", change_text(change))));
         }
