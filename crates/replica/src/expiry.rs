@@ -91,7 +91,8 @@ impl Replica {
         // What is in the object store is accounted for when it is deleted there.
         let from = self.log.start_offset().max(self.uploaded());
         let spans = self.log.spans().skip_while(|span| span.end_offset <= from);
-        let records = spans.take_while(|span| span.base_offset < to).map(|span| records_within(&span, from, to)).sum();
+        let records =
+            spans.take_while(|span| span.base_offset < to).map(|span| span.share_within(span.records, from, to)).sum();
         let size = self.log.size_bytes();
         self.removed_below = self.removed_below.max(to);
         self.log.advance_start(to);
@@ -135,11 +136,4 @@ impl Replica {
 /// The ends of the segments that go now, each with its rule.
 fn due(fates: impl Iterator<Item = (Span, Fate)>, now: Timestamp) -> impl Iterator<Item = (Offset, Rule)> {
     fates.map_while(move |(span, fate)| Some((span.end_offset, fate.due(now)?)))
-}
-
-/// Exact unless the range ends inside a segment that has gaps, where it is in proportion.
-fn records_within(span: &Span, from: Offset, to: Offset) -> u64 {
-    let offsets = to.min(span.end_offset).0.saturating_sub(from.max(span.base_offset).0);
-    let share = u128::from(span.records) * u128::from(offsets) / u128::from(span.end_offset.0 - span.base_offset.0);
-    share as u64
 }

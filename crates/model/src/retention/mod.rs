@@ -22,6 +22,16 @@ pub struct Span {
     pub retention_time: Timestamp,
 }
 
+impl Span {
+    /// The part of its `amount`, of records or bytes, that lies between two offsets. It is in proportion to the offsets,
+    /// and so exact for records unless the range ends inside a segment that has gaps.
+    pub fn share_within(&self, amount: u64, from: Offset, to: Offset) -> u64 {
+        let within = to.min(self.end_offset).0.saturating_sub(from.max(self.base_offset).0);
+        let all = self.end_offset.0.saturating_sub(self.base_offset.0).max(1);
+        (u128::from(amount) * u128::from(within) / u128::from(all)) as u64
+    }
+}
+
 /// The grounds on which records go without an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

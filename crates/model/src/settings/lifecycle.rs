@@ -57,7 +57,7 @@ pub(super) const LOCAL_RETENTION_BYTES: Definition = Definition {
     doc: "An uploaded segment leaves the brokers' disks if this much remains there without it.",
 };
 
-pub const RETENTION_MIN: Definition = Definition {
+pub(super) const RETENTION_MIN: Definition = Definition {
     name: "retention.min.ms",
     scope: Scope::OneTopic,
     aliases: &[],

@@ -25,7 +25,7 @@ pub use in_force::{
     ClusterSettings, Compaction, Described, LocalLimits, Minimum, Source, TopicSettings, describe_cluster,
     describe_topic,
 };
-pub use lifecycle::{REMOTE_ENABLE, REMOTE_URL, RETENTION_MIN};
+pub use lifecycle::{REMOTE_ENABLE, REMOTE_URL};
 pub use network::{ClientCertificates, NetworkSettings, TlsFiles};
 pub use node::{Entry, NodeSettings, env_name, names};
 pub use properties::{decode_text, parse_properties};

@@ -95,7 +95,7 @@ pub fn retention_bytes_within(share_bytes: u64, segment_bytes: Option<u64>) -> O
 }
 
 /// How long a partition that is written at that rate takes to fill `bytes`. `None` if it never does.
-pub fn time_to_fill(bytes: u64, bytes_per_second: f64) -> Option<Duration> {
+fn time_to_fill(bytes: u64, bytes_per_second: f64) -> Option<Duration> {
     Duration::try_from_secs_f64(bytes as f64 / bytes_per_second).ok()
 }
 

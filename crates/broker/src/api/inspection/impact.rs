@@ -40,7 +40,7 @@ async fn assess(
     let (from, _) = start_under(node, partition, old, &remote, now).await?;
     let (to, segments) = start_under(node, partition, new, &remote, now).await?;
     let share = |amount: fn(&Span) -> u64| {
-        segments.iter().map(|segment| share_within(&segment.span, amount(&segment.span), from, to)).sum()
+        segments.iter().map(|segment| segment.span.share_within(amount(&segment.span), from, to)).sum()
     };
     let begins_compacting = new.compaction.is_some() && old.compaction.is_none();
     let held = partition.view(|replica| replica.log().spans().map(|span| span.records).sum());
@@ -71,11 +71,4 @@ async fn start_under(
         start = start.max(first_kept.map_or(bounds.high_watermark, |(offset, _)| offset));
     }
     Ok((if settings.drops_remote { start.max(local_start) } else { start }, segments))
-}
-
-/// The part of a segment's `amount` that lies between two offsets, in proportion to the offsets.
-fn share_within(span: &Span, amount: u64, from: Offset, to: Offset) -> u64 {
-    let within = to.min(span.end_offset).0.saturating_sub(from.max(span.base_offset).0);
-    let all = span.end_offset.0.saturating_sub(span.base_offset.0).max(1);
-    (u128::from(amount) * u128::from(within) / u128::from(all)) as u64
 }
