@@ -103,6 +103,7 @@ impl Membership {
             client_address: new.client_address.clone(),
             cluster_address: new.cluster_address.clone(),
             kafka_addresses: new.kafka_addresses.clone(),
+            console_url: new.console_url.clone(),
             rack: new.rack.clone(),
             state: BrokerState::Fenced,
             settings: new.settings.clone(),

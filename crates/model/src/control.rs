@@ -26,6 +26,9 @@ pub struct Registration {
     /// Where Kafka's clients reach it, by the name of the listener.
     #[serde(default)]
     pub kafka_addresses: BTreeMap<String, String>,
+    /// Where browsers reach its console.
+    #[serde(default)]
+    pub console_url: Option<String>,
     /// `broker.rack`.
     #[serde(default)]
     pub rack: Option<String>,

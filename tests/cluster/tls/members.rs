@@ -29,6 +29,7 @@ fn registration(node: u32) -> Vec<u8> {
         client_address: String::new(),
         cluster_address: String::new(),
         kafka_addresses: Default::default(),
+        console_url: None,
         settings: Default::default(),
         rack: None,
         versions: skidway_model::versions::Versions::current(),

@@ -40,6 +40,7 @@ pub async fn run(node: Arc<Node>, clean_shutdown: Option<CleanShutdown>, receive
         client_address: config.client_address.clone(),
         cluster_address: config.cluster_address.clone(),
         kafka_addresses: config.kafka_addresses.clone(),
+        console_url: config.settings.console.url.clone(),
         rack: config.settings.rack.clone(),
         settings: config.settings.cluster.clone(),
         versions: config.known.versions().clone(),

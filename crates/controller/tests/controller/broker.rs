@@ -47,6 +47,7 @@ impl Broker {
             cluster_address: address,
             settings: Default::default(),
             kafka_addresses: Default::default(),
+            console_url: None,
             rack: None,
             versions: Versions::current(),
             clean_shutdown: None,

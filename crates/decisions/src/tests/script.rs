@@ -117,6 +117,7 @@ impl Cluster {
             cluster_address: format!("broker-{node}:2"),
             settings: SettingMap::new(),
             kafka_addresses: Default::default(),
+            console_url: None,
             rack: None,
             versions: Versions::current(),
             clean_shutdown: None,

@@ -20,6 +20,9 @@ pub struct Broker {
     /// Where Kafka's clients reach it, by the name of the listener.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub kafka_addresses: BTreeMap<String, String>,
+    /// Where browsers reach its console.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub console_url: Option<String>,
     /// `broker.rack`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rack: Option<String>,

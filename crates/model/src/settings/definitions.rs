@@ -1,6 +1,6 @@
 //! The table of every setting.
 
-use super::{Kind, lifecycle, logins, moves, network};
+use super::{Kind, console, lifecycle, logins, moves, network};
 
 /// The most partitions that one topic may have.
 pub const MAX_PARTITIONS: u32 = 10_000;
@@ -131,6 +131,9 @@ pub const DEFINITIONS: &[Definition] = &[
     logins::REQUIRED,
     logins::ADMIN_USER,
     logins::ADMIN_PASSWORD_FILE,
+    console::RECORDS_WITHOUT_LOGIN,
+    console::URL,
+    console::HOSTS,
 ];
 
 pub(super) const CLEANUP_POLICY: Definition = Definition {

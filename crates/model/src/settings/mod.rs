@@ -5,6 +5,7 @@
 //! controllers' configuration, which wins over the defaults.
 
 mod check;
+mod console;
 mod definitions;
 mod in_force;
 mod lifecycle;
@@ -20,6 +21,7 @@ mod value;
 use std::collections::BTreeMap;
 
 pub use check::{canonical_cluster_name, canonical_topic_name, check_cluster_settings, check_topic_settings};
+pub use console::ConsoleSettings;
 pub use definitions::{Alias, DEFINITIONS, Definition, MAX_PARTITIONS, MIN_INSYNC_REPLICAS, Scope};
 pub use in_force::{
     ClusterSettings, Compaction, Described, LocalLimits, Minimum, Source, TopicSettings, describe_cluster,

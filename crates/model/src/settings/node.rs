@@ -3,7 +3,7 @@
 use super::check::{Target, check};
 use super::definitions::{self as table, DEFINITIONS, Scope};
 use super::in_force::Layers;
-use super::{NetworkSettings, SettingMap, lifecycle, logins, moves};
+use super::{ConsoleSettings, NetworkSettings, SettingMap, lifecycle, logins, moves};
 use crate::Result;
 
 /// A setting as it was written.
@@ -21,6 +21,7 @@ pub struct NodeSettings {
     pub cluster: SettingMap,
     pub rack: Option<String>,
     pub network: NetworkSettings,
+    pub console: ConsoleSettings,
     /// `None` where nobody set it: then the smaller of 1 GiB and 5% of the volume.
     pub storage_min_free_bytes: Option<u64>,
     /// `None` is unlimited.
@@ -60,6 +61,7 @@ impl NodeSettings {
             cluster,
             rack: settings.get(moves::RACK.name).cloned(),
             network: NetworkSettings::from_layers(&layers),
+            console: ConsoleSettings::from_layers(&layers),
             storage_min_free_bytes: layers.number(&table::MIN_FREE_BYTES),
             storage_max_bytes: layers.number(&table::STORAGE_MAX_BYTES),
             scrub_bytes_per_second: layers.number(&table::SCRUB_RATE).unwrap_or_default(),

@@ -117,6 +117,7 @@ impl Cluster {
             cluster_address: String::new(),
             settings: BTreeMap::new(),
             kafka_addresses: Default::default(),
+            console_url: None,
             rack: None,
             versions: skidway_model::versions::Versions::current(),
             clean_shutdown,

@@ -7,6 +7,7 @@ mod impact;
 mod moves;
 mod removal;
 mod sizes;
+mod traffic;
 mod young;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -96,6 +97,7 @@ async fn answer(node: &Node, request: InspectRequest) -> Result<InspectResponse>
         Question::Impact(question) => response.impact = impact::answer(node, &metadata, &question).await?,
         Question::Removal(question) => response.removal = removal::answer(node, &question).await?,
         Question::Moves(_) => response.moves = Some(moves::answer(node, &metadata)),
+        Question::Traffic(_) => response.traffic = Some(traffic::answer(node)),
         Question::Troubles(_) => response.troubles = health::own_troubles(node, &metadata),
     }
     Ok(response)
