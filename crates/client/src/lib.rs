@@ -50,7 +50,7 @@ pub use group::{
     GroupStart, TopicPartition,
 };
 pub use offsets::{PartitionOffsets, TimeMatch};
-pub use producer::{Ack, Acks, Delivery, Producer, ProducerBuilder, ProducerStats, Record};
-pub use skidway_model::{Error, ErrorCode, Offset, Result};
-pub use skidway_record::{Codec as Compression, Header, UnknownCodec as UnknownCompression};
+pub use producer::{Ack, Acks, Compression, Delivery, Producer, ProducerBuilder, ProducerStats, Record};
+pub use skidway_model::{Error, ErrorCode, Result};
+pub use skidway_record::Header;
 pub use tls::Tls;

@@ -2,6 +2,7 @@
 
 use crate::Offset;
 
+/// What a request gives, or why it failed.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a request failed.
@@ -20,8 +21,11 @@ pub enum ErrorCode {
     TooLarge,
     /// A documented limit has been reached.
     LimitReached,
+    /// No topic has that name, or it has been deleted.
     UnknownTopic,
+    /// The topic has no partition of that number.
     UnknownPartition,
+    /// A topic of that name exists already.
     TopicExists,
     /// Too few brokers exist, or are up, for the replicas asked for.
     NotEnoughBrokers,
@@ -49,6 +53,7 @@ pub enum ErrorCode {
     StorageFailed,
     /// A node could not be reached, or is starting or stopping.
     Unavailable,
+    /// No answer came in time.
     Timeout,
     /// The sender's broker epoch is not its latest registration.
     StaleBroker,
@@ -60,6 +65,7 @@ pub enum ErrorCode {
     RemoteUnavailable,
     /// An object that the partition counts on is missing or corrupt.
     RemoteDamaged,
+    /// No group has that name.
     UnknownGroup,
     /// The group has members, or has members of the other protocol.
     GroupInUse,
@@ -71,7 +77,9 @@ pub enum ErrorCode {
     PermissionDenied,
     /// The login was not checked, because too many have failed or are waiting.
     TooManyLogins,
+    /// No user has that name.
     UnknownUser,
+    /// A user of that name exists already.
     UserExists,
     /// A node's release does not support the format level, or shares no protocol version with another's.
     UnsupportedVersion,
@@ -103,13 +111,15 @@ impl ErrorCode {
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {
+    /// The kind of failure, for programs.
     pub code: ErrorCode,
+    /// For people. Its wording may change in any release.
     pub message: String,
     /// The write or change may have taken effect. When false, it has not and never will.
     pub outcome_unknown: bool,
     /// Where to carry on, for [`ErrorCode::OffsetDeleted`], [`ErrorCode::OffsetOutOfRange`] and
     /// [`ErrorCode::LogTruncated`].
-    pub offset: Option<Offset>,
+    pub offset: Option<u64>,
     /// The place of the faulty topic in a list that was applied, from 0.
     pub entry: Option<u32>,
     /// The faulty part of a topic: `name`, `partitions`, `replicas`, or `config.` and a setting's name as it was given.
@@ -129,18 +139,21 @@ impl Error {
         self
     }
 
+    #[doc(hidden)]
     #[must_use]
     pub fn with_offset(mut self, offset: Offset) -> Self {
-        self.offset = Some(offset);
+        self.offset = Some(offset.0);
         self
     }
 
+    #[doc(hidden)]
     #[must_use]
     pub fn with_field(mut self, field: impl Into<Box<str>>) -> Self {
         self.field = Some(field.into());
         self
     }
 
+    /// See [`ErrorCode::is_retriable`].
     pub fn is_retriable(&self) -> bool {
         self.code.is_retriable()
     }

@@ -3,7 +3,7 @@
 use std::error::Error as _;
 
 use prost::Message;
-use skidway_model::{Error, ErrorCode, Offset};
+use skidway_model::{Error, ErrorCode};
 use tonic::metadata::{MetadataMap, MetadataValue};
 use tonic::{Code, Status};
 
@@ -68,7 +68,7 @@ impl From<Error> for v1::Error {
             code: wire_codes(error.code).0.into(),
             retriable: error.is_retriable(),
             outcome_unknown: error.outcome_unknown,
-            offset: error.offset.map(|offset| offset.0),
+            offset: error.offset,
             entry: error.entry,
             field: error.field.map(String::from).unwrap_or_default(),
             message: error.message,
@@ -83,7 +83,7 @@ impl From<v1::Error> for Error {
         let code = CODES.into_iter().find(|entry| i32::from(entry.1) == wire.code).map_or(unknown, |entry| entry.0);
         let mut error = Error::new(code, wire.message);
         error.outcome_unknown = wire.outcome_unknown;
-        error.offset = wire.offset.map(Offset);
+        error.offset = wire.offset;
         error.entry = wire.entry;
         error.field = (!wire.field.is_empty()).then(|| wire.field.into());
         error
@@ -137,7 +137,7 @@ mod tests {
         let wire_codes: Vec<_> = (1..).map_while(|number| v1::ErrorCode::try_from(number).ok()).collect();
         assert_eq!(wire_codes, CODES.map(|entry| entry.1));
         for (code, ..) in CODES {
-            let error = Error::new(code, "é").with_offset(Offset(0));
+            let error = Error::new(code, "é").with_offset(skidway_model::Offset(0));
             assert_eq!(from_status(&to_status(error.clone())), error);
         }
     }

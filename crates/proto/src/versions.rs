@@ -43,6 +43,7 @@ impl From<cluster::Referral> for Referral {
 
 impl v1::ControllerDescription {
     /// The voters and those that are joining them, without what only the active controller knows.
+    #[doc(hidden)]
     pub fn all_in(metadata: &Metadata) -> (Vec<Self>, Vec<Self>) {
         let change = metadata.controller_change.clone().unwrap_or_default();
         let voter = |controller: &Controller| Self {

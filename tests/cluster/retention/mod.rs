@@ -2,7 +2,7 @@
 
 pub mod evidence;
 
-use skidway_model::{ErrorCode, Offset};
+use skidway_model::ErrorCode;
 use skidway_proto::v1;
 
 use crate::harness::{Fixture, fetch_request, produce_request};
@@ -51,7 +51,7 @@ fn a_trim_inside_a_batch_reaches_a_replica_that_was_down() {
     fixture.run("topic trim orders -p 0 --before 2 --yes").ok();
     fixture.assert_holds("orders", b"c\nd\ne\n");
     let deleted = rpc.fetch(fetch_request("orders", 1)).unwrap_err();
-    assert_eq!((deleted.code, deleted.offset), (ErrorCode::OffsetDeleted, Some(Offset(2))));
+    assert_eq!((deleted.code, deleted.offset), (ErrorCode::OffsetDeleted, Some(2)));
     assert_eq!(fixture.run("consume orders -e -o @2001-01-01T00:00:00Z").text(), "c\nd\ne\n");
 
     // Nor do the trimmed records travel inside the batch that held them.

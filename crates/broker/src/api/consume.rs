@@ -147,7 +147,7 @@ impl Reader {
         }
         let set = match (cursor.read(node).await, cursor.offset) {
             (Err(error), Some(from)) if error.code == ErrorCode::OffsetDeleted => {
-                let to = error.offset.ok_or(error)?;
+                let to = error.offset.map(Offset).ok_or(error)?;
                 (cursor.offset, cursor.last_epoch) = (Some(to), None);
                 return Ok((Some(Event::Gap(v1::Gap { from_offset: from.0, to_offset: to.0 })), Next::Read));
             }

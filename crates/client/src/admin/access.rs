@@ -81,7 +81,11 @@ impl PermissionSet {
     }
 
     fn with(mut self, right: Right, resource: ResourceType, name: String, prefix: bool) -> Self {
-        self.0.push(Permission { right: right.into(), resource: resource.into(), name, prefix });
+        let mut permission = Permission::default();
+        permission.set_right(right);
+        permission.set_resource(resource);
+        (permission.name, permission.prefix) = (name, prefix);
+        self.0.push(permission);
         self
     }
 }

@@ -6,7 +6,7 @@ use skidway_proto::v1::seek_group_request::To;
 use skidway_proto::v1::{self, Edge};
 pub use skidway_proto::v1::{
     DescribeGroupResponse as GroupDescription, GroupMember, GroupMove, GroupPartition, GroupProtocol, GroupState,
-    GroupSummary,
+    GroupSummary, TopicPartition as MemberPartition,
 };
 
 use super::Admin;

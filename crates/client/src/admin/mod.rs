@@ -1,7 +1,7 @@
 //! Managing topics and the cluster.
 //!
-//! The descriptions are the messages of the gRPC API. Fields will be added to them, so read them by name, and neither
-//! build them nor match them exhaustively.
+//! The descriptions are the messages of the gRPC API. Fields and variants will be added to them, so they are
+//! `#[non_exhaustive]`. A field that holds an enum is a number, and the method of the same name gives its variant.
 
 use std::sync::Arc;
 

@@ -25,12 +25,10 @@ pub struct Destination(PartitionMove);
 impl Destination {
     /// As many brokers as the partition has replicas. The first becomes its preferred leader.
     pub fn new(topic: impl Into<String>, partition: u32, replicas: impl IntoIterator<Item = u32>) -> Self {
-        Self(PartitionMove {
-            topic: topic.into(),
-            partition: Some(partition),
-            to_replicas: replicas.into_iter().collect(),
-            ..Default::default()
-        })
+        let mut planned = PartitionMove::default();
+        (planned.topic, planned.partition) = (topic.into(), Some(partition));
+        planned.to_replicas.extend(replicas);
+        Self(planned)
     }
 }
 

@@ -41,7 +41,7 @@ impl NewTopic {
 }
 
 impl From<TopicSpec> for NewTopic {
-    fn from(TopicSpec { name, partitions, replicas, config }: TopicSpec) -> Self {
+    fn from(TopicSpec { name, partitions, replicas, config, .. }: TopicSpec) -> Self {
         Self(CreateTopicRequest { name, partitions, replicas, config, ..Default::default() })
     }
 }
@@ -58,11 +58,10 @@ impl TopicSet {
     /// A topic that exists loses the settings that it is not given here, and keeps its partitions and replicas if
     /// their numbers are not given. Another number of replicas sets its partitions [moving](super::moves).
     pub fn new(topics: impl IntoIterator<Item = impl Into<NewTopic>>) -> Self {
-        let spec = |NewTopic(CreateTopicRequest { name, partitions, replicas, config, .. })| TopicSpec {
-            name,
-            partitions,
-            replicas,
-            config,
+        let spec = |NewTopic(CreateTopicRequest { name, partitions, replicas, config, .. })| {
+            let mut spec = TopicSpec::default();
+            (spec.name, spec.partitions, spec.replicas, spec.config) = (name, partitions, replicas, config);
+            spec
         };
         Self(ApplyTopicsRequest {
             topics: topics.into_iter().map(Into::into).map(spec).collect(),

@@ -37,7 +37,7 @@ impl ExplainQuery {
         Self(v1::ExplainRetentionRequest { topic: topic.into(), ..Default::default() })
     }
 
-    /// Only these partitions. None means all.
+    /// Only these partitions, or all if it is empty.
     pub fn partitions(mut self, partitions: impl IntoIterator<Item = u32>) -> Self {
         self.0.partitions = partitions.into_iter().collect();
         self
@@ -71,7 +71,7 @@ impl KeyToErase {
         Self { topic: topic.into(), key: key.into(), partitions: Vec::new() }
     }
 
-    /// Only in these partitions. None means all.
+    /// Only in these partitions, or in all if it is empty.
     pub fn partitions(mut self, partitions: impl IntoIterator<Item = u32>) -> Self {
         self.partitions = partitions.into_iter().collect();
         self

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use skidway_model::Offset;
 use skidway_proto::v1::{self, PartitionPosition, RecordSet};
 
 use super::{End, Gap};
-use crate::{Error, ErrorCode, Offset, PartitionOffsets, Result};
+use crate::{Error, ErrorCode, PartitionOffsets, Result};
 
 pub(super) struct Cursor {
     partition: u32,

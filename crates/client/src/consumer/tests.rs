@@ -6,7 +6,7 @@ use skidway_record::{BatchBuilder, Codec, retain, stamp};
 
 use super::cursor::Cursor;
 use super::run::Run;
-use crate::{ErrorCode, Offset, PartitionOffsets};
+use crate::{ErrorCode, PartitionOffsets};
 
 fn set(next_offset: u64, high_watermark: u64, leader_epoch: u32) -> RecordSet {
     RecordSet { next_offset, high_watermark, leader_epoch, last_epoch: Some(leader_epoch), ..Default::default() }
@@ -73,7 +73,7 @@ fn r19_an_end_that_an_unclean_election_took_away_is_an_error() {
     let mut cursor = stopping_at(0, 10, false);
     assert_eq!(cursor.accept("t", &RecordSet { provisional: true, ..set(4, 4, 2) }), Ok(0..4));
     let error = cursor.accept("t", &set(6, 6, 2)).unwrap_err();
-    assert_eq!((error.code, error.offset), (ErrorCode::LogTruncated, Some(Offset(6))));
+    assert_eq!((error.code, error.offset), (ErrorCode::LogTruncated, Some(6)));
 }
 
 #[test]

@@ -8,6 +8,7 @@
 mod accumulator;
 mod builder;
 mod clock;
+mod compression;
 mod delivery;
 mod driver;
 mod lane;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 use accumulator::Accumulator;
 pub use builder::{Acks, ProducerBuilder};
+pub use compression::Compression;
 pub use delivery::{Ack, Delivery};
 pub use ledger::ProducerStats;
 pub use record::Record;

@@ -301,7 +301,7 @@ fn r19_a_consumer_is_told_that_what_it_read_was_replaced() {
     s.elect(B);
     s.commit(&["another 3", "4"]);
     let error = s.read_from(B, 3, Some(LeaderEpoch(0))).unwrap_err();
-    assert_eq!((error.code, error.offset), (ErrorCode::LogTruncated, Some(Offset(2))));
+    assert_eq!((error.code, error.offset), (ErrorCode::LogTruncated, Some(2)));
     assert_eq!(s.read_from(B, 2, Some(LeaderEpoch(0))).unwrap()[0], "another 3");
 }
 

@@ -110,7 +110,7 @@ fn a_trim_inside_a_batch_holds_through_a_blackout() {
     s.kill(&[A, B, C], Death::PowerCut);
     s.heal_to(&["c"]);
     let error = s.read_from(s.leader().unwrap(), 1, None).unwrap_err();
-    assert_eq!((error.code, error.offset), (ErrorCode::OffsetDeleted, Some(Offset(2))));
+    assert_eq!((error.code, error.offset), (ErrorCode::OffsetDeleted, Some(2)));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The guaranteed window, and erasure.
 
 use skidway_model::retention::{Block, Rule};
-use skidway_model::{ErrorCode, NodeId, Offset, Timestamp};
+use skidway_model::{ErrorCode, NodeId, Timestamp};
 use skidway_replica::Acks;
 
 use super::script::Flow::*;
@@ -78,7 +78,7 @@ fn the_ceiling_is_exact_for_readers_whatever_the_timestamp() {
     s.cluster.now.0 += 1;
     assert_eq!(s.read_from(A, 0, None).unwrap(), ["young"]);
     let error = s.read_from(A, 0, None).unwrap_err();
-    assert_eq!((error.code, error.offset), (ErrorCode::OffsetDeleted, Some(Offset(1))));
+    assert_eq!((error.code, error.offset), (ErrorCode::OffsetDeleted, Some(1)));
 }
 
 #[test]

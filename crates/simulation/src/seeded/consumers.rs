@@ -69,7 +69,9 @@ impl Simulation {
                     self.cluster.read(node, id, Reader { consumer, request });
                 }
             }
-            Err(error) if error.offset.is_some() => (request.offset, request.last_epoch) = (error.offset, None),
+            Err(error) if error.offset.is_some() => {
+                (request.offset, request.last_epoch) = (error.offset.map(Offset), None)
+            }
             Err(_) => {}
         }
     }

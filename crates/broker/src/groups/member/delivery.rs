@@ -174,7 +174,8 @@ impl Session {
     fn on_gap(&mut self, id: PartitionId, cause: Error) -> Result<bool> {
         let is_gap =
             matches!(cause.code, ErrorCode::OffsetDeleted | ErrorCode::LogTruncated | ErrorCode::OffsetOutOfRange);
-        let (true, Some(nearest), Some(tenure)) = (is_gap, cause.offset, self.reading.tenures.get_mut(&id)) else {
+        let (true, Some(nearest), Some(tenure)) = (is_gap, cause.offset.map(Offset), self.reading.tenures.get_mut(&id))
+        else {
             return Err(cause);
         };
         let from = tenure.position().offset;
@@ -202,7 +203,7 @@ impl Session {
         let Some(tenure) = self.reading.tenures.get(&id) else { return };
         let (topic, partition, resume_offset) = (tenure.topic.clone(), Some(id.index), resume.map(|offset| offset.0));
         let (event, meaning) = if cause.code == ErrorCode::OffsetDeleted {
-            let gap = v1::Gap { from_offset: from.0, to_offset: cause.offset.unwrap_or(from).0 };
+            let gap = v1::Gap { from_offset: from.0, to_offset: cause.offset.unwrap_or(from.0) };
             // Under the policy that fails, every restart would count the same offsets again.
             let missed = if resume.is_some() { gap.to_offset - gap.from_offset } else { 0 };
             self.node.groups.metrics.count_gap(&self.terms.group, missed);

@@ -1,5 +1,6 @@
 //! What each response, and the end of a stream, does to a member.
 
+use skidway_model::Offset;
 use skidway_proto::v1;
 use skidway_proto::v1::subscribe_response::Event;
 use tokio::time::Instant;
@@ -7,7 +8,7 @@ use tokio::time::Instant;
 use super::holdings::Mark;
 use super::{Content, Delivery, Member, RETRY_PAUSE, Revocation, Stream};
 use crate::consumer::Run;
-use crate::{Error, ErrorCode, GroupEvent, GroupGap, GroupOffset, GroupRewind, Offset, Result, TopicPartition};
+use crate::{Error, ErrorCode, GroupEvent, GroupGap, GroupOffset, GroupRewind, Result, TopicPartition};
 
 impl Member {
     pub fn receive(&mut self, response: v1::SubscribeResponse, now: Instant) {

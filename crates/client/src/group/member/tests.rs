@@ -6,7 +6,6 @@ use skidway_proto::v1::subscribe_response::Event;
 use skidway_record::{BatchBuilder, Codec, stamp};
 
 use super::*;
-use crate::Offset;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const HEARTBEAT: Duration = Duration::from_secs(3);
@@ -267,7 +266,7 @@ fn a_gap_that_is_to_fail_keeps_the_stream_open_for_the_last_commit() {
     script.records(0, 1..2, 2);
     script.expect(&["0:0", "missed 30"]);
     let error = script.member.next_event().unwrap_err();
-    assert_eq!((error.code, error.offset), (ErrorCode::OffsetDeleted, Some(Offset(30))));
+    assert_eq!((error.code, error.offset), (ErrorCode::OffsetDeleted, Some(30)));
     assert_eq!(script.sent(), "commit 0@1, progress 3");
 }
 

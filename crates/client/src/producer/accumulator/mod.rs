@@ -176,7 +176,7 @@ impl Accumulator {
         let limit = self.options.batch_size_bytes.min(*max_message_bytes);
         let follows_full = queue.back().is_some_and(|before| before.builder.size_bytes() > limit / 2);
         let capacity = if follows_full { size.max(limit) } else { size };
-        let mut builder = BatchBuilder::with_capacity(self.options.compression, capacity);
+        let mut builder = BatchBuilder::with_capacity(self.options.compression.codec(), capacity);
         builder.push(record.timestamp.unwrap_or(now_ms), record.key, record.value, record.headers);
         let mut batch = OpenBatch { builder, ticket: state.ledger.open(partition), opened_ms: now_ms };
         let delivery = batch.enter(&mut state.ledger, size + BATCH_OVERHEAD_BYTES);
