@@ -42,6 +42,11 @@ impl Replica {
         self.fates_behind(judge, remote_spans).map(explain).collect()
     }
 
+    /// What counts against `retention.bytes`.
+    pub fn size_in_both_tiers(&self) -> u64 {
+        self.remote().map_or(0, |remote| remote.span.size_bytes) + self.local_only_bytes()
+    }
+
     /// Plans the look-up that tells how far the ceiling has come. Pass its result to [`Self::finish_probe`].
     pub fn take_probe(&mut self, now: Now) -> Option<Load<Offset>> {
         let settings = &self.assignment.settings;
@@ -125,11 +130,16 @@ impl Replica {
         let local = || self.log.spans().skip_while(move |span| span.end_offset <= uploaded);
         // A segment that is partly uploaded must not count as what remains without that part.
         let weighed = move |span: Span| if span.base_offset < uploaded { Span { size_bytes: 0, ..span } } else { span };
-        let bytes = |span: Span| span.size_bytes;
-        let twice: u64 = self.log.spans().take_while(|span| span.base_offset < uploaded).map(bytes).sum();
-        let total_bytes = remote.clone().map(bytes).sum::<u64>() + self.log.size_bytes() - twice;
+        let total_bytes = remote.clone().map(|span| span.size_bytes).sum::<u64>() + self.local_only_bytes();
         let fates = judge.fates(remote.clone().chain(local().map(weighed)), total_bytes);
         remote.chain(local()).zip(fates.map(|(_, fate)| fate))
+    }
+
+    /// The size of the segments of which the object store has nothing.
+    fn local_only_bytes(&self) -> u64 {
+        let uploaded = self.uploaded();
+        let twice = self.log.spans().take_while(|span| span.base_offset < uploaded).map(|span| span.size_bytes);
+        self.log.size_bytes() - twice.sum::<u64>()
     }
 }
 

@@ -107,8 +107,8 @@ impl ForwardService for Service {
         let request = request.into_inner();
         let lookup = async {
             let target = target(request.partition.as_ref(), request.leader_epoch)?;
-            let offsets = requests::offsets(&self.0, target, request.timestamp.map(Timestamp)).await?;
-            Ok(cluster::ForwardOffsetsResponse { offsets: Some(offsets) })
+            let extent = requests::extent(&self.0, target, request.timestamp.map(Timestamp)).await?;
+            Ok(cluster::ForwardOffsetsResponse { offsets: Some(extent.offsets), size_bytes: extent.size_bytes })
         };
         respond(lookup.await.map_err(as_retriable))
     }

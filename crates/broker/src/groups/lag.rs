@@ -12,14 +12,14 @@ use tokio::time::sleep;
 
 use crate::clock;
 use crate::node::Node;
-use crate::requests::{self, Reach, Target};
+use crate::requests::{self, Extent, Reach, Target};
 
 const QUESTIONS_AT_ONCE: usize = 128;
 /// What the leaders have not answered by then is left unknown.
 const PATIENCE: Duration = Duration::from_secs(4);
 
-/// The readable ranges of the partitions whose leaders answered.
-pub type Ends = BTreeMap<PartitionId, v1::PartitionOffsets>;
+/// The readable ranges and sizes of the partitions whose leaders answered.
+pub type Ends = BTreeMap<PartitionId, Extent>;
 
 /// One group's places, by topic and partition.
 pub type Places = Vec<(PartitionId, v1::GroupPartition)>;
@@ -51,7 +51,7 @@ pub fn places(metadata: &Metadata, group: &GroupView) -> Places {
 }
 
 pub async fn ends(node: &Node, partitions: BTreeSet<PartitionId>) -> Ends {
-    gather(partitions, |id| requests::offsets(node, target(id), None)).await
+    gather(partitions, |id| requests::extent(node, target(id), None)).await
 }
 
 /// Fills in all but the lag in time.
@@ -70,7 +70,7 @@ pub async fn measure(node: &Node, groups: &[GroupView]) -> Result<Vec<Places>> {
     let ends = ends(node, all.iter().flatten().map(|(id, _)| *id).collect()).await;
     for (id, place) in all.iter_mut().flatten() {
         if let Some(ends) = ends.get(id) {
-            compare(place, ends);
+            compare(place, &ends.offsets);
         }
     }
 

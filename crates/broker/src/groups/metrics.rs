@@ -103,7 +103,7 @@ impl Collector for Coordinated {
         for group in &groups {
             for (id, mut place) in lag::places(&metadata, group) {
                 let Some(ends) = ends.get(&id) else { continue };
-                lag::compare(&mut place, ends);
+                lag::compare(&mut place, &ends.offsets);
                 let lag = place.lag_records() as i64;
                 let labels =
                     [("group", group.name.clone()), ("topic", place.topic), ("partition", id.index.to_string())];

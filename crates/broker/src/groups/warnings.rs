@@ -9,7 +9,6 @@ use skidway_model::settings::{Minimum, TopicSettings};
 use skidway_proto::v1;
 
 use super::{consult, lag};
-use crate::api::describe;
 use crate::node::Node;
 
 /// A group is warned of once its unread records have used this much of a limit.
@@ -27,20 +26,15 @@ async fn survey(node: &Node) -> Result<Vec<v1::Finding>> {
     let groups = consult::views(node).await?;
     let places = lag::measure(node, &groups).await?;
     let metadata = node.metadata()?;
-    let mut sizes = BTreeMap::new();
+    let lagging = places.iter().flatten().filter(|(_, place)| place.lag_records() > 0);
+    let lagging = lagging.map(|(id, _)| *id).collect();
+    let ends = lag::ends(node, lagging).await;
     let mut found: BTreeMap<_, (u32, String, usize)> = BTreeMap::new();
     for (group, places) in groups.iter().zip(&places) {
         for (id, place) in places {
             let Some(topic) = metadata.topics.get(&id.topic) else { continue };
             let settings = metadata.topic_settings(topic);
-            if settings.retention_bytes.is_some() && place.lag_records() > 0 && !sizes.contains_key(&id.topic) {
-                sizes.insert(id.topic, describe::topic(node, &topic.name).await.unwrap_or_default().partitions);
-            }
-            let local = sizes.get(&id.topic).and_then(|partitions| partitions.get(id.index as usize));
-            let remote = metadata.partition(*id).and_then(|state| state.remote.as_ref());
-            // The two overlap, so the larger is the safer guess.
-            let size_bytes =
-                local.map_or(0, |local| local.size_bytes()).max(remote.map_or(0, |log| log.span.size_bytes));
+            let size_bytes = ends.get(id).map_or(0, |extent| extent.size_bytes);
             if let Some((kind, danger)) = judge(place, &settings, size_bytes).or_else(|| unchecked(place)) {
                 found.entry((&group.name, &place.topic, kind)).or_insert((id.index, danger, 0)).2 += 1;
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skidway_model::{ErrorCode, LeaderEpoch, Offset, Result, Timestamp};
 use skidway_proto::cluster::{ForwardAppendTimeRequest, ForwardOffsetsRequest};
 use skidway_proto::v1;
-use skidway_replica::Bounds;
+use skidway_replica::{Bounds, Replica};
 use skidway_storage::TimeMatch;
 
 use super::read::{CALL_TIMEOUT, read_frames};
@@ -14,10 +14,25 @@ use crate::node::Node;
 use crate::partition::Partition;
 use crate::tiering;
 
+/// A partition as its leader sees it.
+pub struct Extent {
+    pub offsets: v1::PartitionOffsets,
+    /// What counts against `retention.bytes`.
+    pub size_bytes: u64,
+}
+
 /// The readable range, and the first record at or after a time.
 pub async fn offsets(node: &Node, target: Target, timestamp: Option<Timestamp>) -> Result<v1::PartitionOffsets> {
+    Ok(extent(node, target, timestamp).await?.offsets)
+}
+
+/// As [`offsets`], with the partition's size.
+pub async fn extent(node: &Node, target: Target, timestamp: Option<Timestamp>) -> Result<Extent> {
     match target.route(node).await? {
-        Route::Local(partition) => offsets_here(node, &partition, target.seen_epoch, timestamp).await,
+        Route::Local(partition) => {
+            let offsets = offsets_here(node, &partition, target.seen_epoch, timestamp).await?;
+            Ok(Extent { offsets, size_bytes: partition.view(Replica::size_in_both_tiers).unwrap_or(0) })
+        }
         Route::Remote(remote) => {
             let request = ForwardOffsetsRequest {
                 partition: Some(remote.id.into()),
@@ -25,7 +40,8 @@ pub async fn offsets(node: &Node, target: Target, timestamp: Option<Timestamp>) 
                 timestamp: timestamp.map(|timestamp| timestamp.0),
             };
             let call = async { remote.link.client().forward_offsets(request).await.map_err(|s| remote.link.error(&s)) };
-            Ok(remote.call(node, CALL_TIMEOUT, call).await?.into_inner().offsets.unwrap_or_default())
+            let answer = remote.call(node, CALL_TIMEOUT, call).await?.into_inner();
+            Ok(Extent { offsets: answer.offsets.unwrap_or_default(), size_bytes: answer.size_bytes })
         }
     }
 }

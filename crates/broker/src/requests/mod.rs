@@ -8,7 +8,7 @@ mod relay;
 mod route;
 mod write;
 
-pub use lookup::{append_time, offsets};
+pub use lookup::{Extent, append_time, extent, offsets};
 pub use read::{await_records, read, read_frames};
 pub use relay::WriteRelay;
 pub use route::{METADATA_PATIENCE, Reach, Target, patiently};

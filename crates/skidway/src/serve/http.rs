@@ -12,7 +12,7 @@ use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-use prometheus_client::encoding::text::encode;
+use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use skidway_access::{Action, Principal, Resource};
 use skidway_model::{Error, ErrorCode, Result};
@@ -21,7 +21,6 @@ use tokio::sync::Mutex;
 
 use super::health::Readiness;
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const CHALLENGE: &str = r#"Basic realm="Skidway", charset="UTF-8""#;
 
 /// Scrapes take turns, so that a flood of them cannot occupy the threads that the disk needs.
@@ -109,10 +108,10 @@ async fn scrape(State(metrics): State<Metrics>) -> Response {
     let registry = metrics.lock_owned().await;
     let page = tokio::task::spawn_blocking(move || {
         let mut page = String::new();
-        encode(&mut page, &registry).map(|()| page)
+        prometheus_text::encode(&mut page, &registry).map(|()| page)
     });
     match page.await {
-        Ok(Ok(page)) => ([(CONTENT_TYPE, OPEN_METRICS)], page).into_response(),
+        Ok(Ok(page)) => ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], page).into_response(),
         _ => (StatusCode::INTERNAL_SERVER_ERROR, "the metrics could not be encoded\n").into_response(),
     }
 }
