@@ -1,8 +1,5 @@
 //! No configuration file and no setting panics a node, and what is accepted is stable once normalized.
 
-#![no_main]
-
-use libfuzzer_sys::fuzz_target;
 use skidway_model::settings::{
     ClusterSettings, NodeSettings, SettingMap, TopicSettings, check_cluster_settings, check_topic_settings,
     describe_cluster, describe_topic, names, parse_properties,
@@ -12,8 +9,8 @@ fn pairs(settings: &SettingMap) -> impl Iterator<Item = (&str, &str)> {
     settings.iter().map(|(name, value)| (name.as_str(), value.as_str()))
 }
 
-fn check(file: &[u8]) {
-    let Ok(entries) = parse_properties(file, "fuzz.properties") else { return };
+fn check(file: &[u8]) -> bool {
+    let Ok(entries) = parse_properties(file, "fuzz.properties") else { return false };
     let topic = check_topic_settings(entries.iter().map(|entry| (entry.name.as_str(), entry.value.as_str())));
     let topic = topic.unwrap_or_default();
     let cluster = NodeSettings::resolve(&[entries]).unwrap_or_default().cluster;
@@ -25,13 +22,14 @@ fn check(file: &[u8]) {
     assert!(ClusterSettings::resolve(&none, &cluster).num_partitions > 0);
     describe_topic(&topic, &none, &cluster, 3);
     describe_cluster(&none, &cluster, false);
+    !topic.is_empty() || !cluster.is_empty()
 }
 
-fuzz_target!(|data: &[u8]| {
-    check(data);
+/// Returns whether a setting was accepted.
+pub fn configuration(data: &[u8]) -> bool {
+    let as_file = check(data);
     // Real names are too long to find by chance, so the first byte also picks one for the rest to be the value of.
-    if let Some((pick, value)) = data.split_first() {
-        let names: Vec<_> = names().into_iter().collect();
-        check(&[names[usize::from(*pick) % names.len()].as_bytes(), b"=", value].concat());
-    }
-});
+    let Some((pick, value)) = data.split_first() else { return as_file };
+    let names: Vec<_> = names().into_iter().collect();
+    check(&[names[usize::from(*pick) % names.len()].as_bytes(), b"=", value].concat()) || as_file
+}

@@ -2,17 +2,13 @@
 //!
 //! A fuzzer cannot guess a length or a checksum, so most inputs edit a real batch, which is then sealed again.
 
-#![no_main]
-
+use arbitrary::{Arbitrary, Unstructured};
 use bytes::Bytes;
-use libfuzzer_sys::arbitrary::{self, Arbitrary};
-use libfuzzer_sys::fuzz_target;
 use skidway_record::{BatchBuilder, Codec, HEADER_SIZE, Header, decode, retain, validate};
 
 /// A timestamp, a key, a value and a header's name.
 type Record<'a> = (u32, Option<&'a [u8]>, Option<&'a [u8]>, Option<&'a str>);
 
-#[derive(Arbitrary, Debug)]
 struct Input<'a> {
     codec: u8,
     records: Vec<Record<'a>>,
@@ -22,7 +18,14 @@ struct Input<'a> {
     unsealed: bool,
 }
 
-fuzz_target!(|input: Input<'_>| {
+impl<'a> Arbitrary<'a> for Input<'a> {
+    fn arbitrary(data: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        let (codec, records, edits, body, unsealed) = data.arbitrary()?;
+        Ok(Self { codec, records, edits, body, unsealed })
+    }
+}
+
+fn build(input: Input<'_>) -> Vec<u8> {
     let codecs = [Codec::None, Codec::Gzip, Codec::Snappy, Codec::Lz4, Codec::Zstd];
     let mut builder = BatchBuilder::new(codecs[usize::from(input.codec) % codecs.len()]);
     builder.push(0, None, None, &[]);
@@ -43,10 +46,16 @@ fuzz_target!(|input: Input<'_>| {
         let crc = crc32c::crc32c(&batch[21..]);
         batch[17..21].copy_from_slice(&crc.to_be_bytes());
     }
+    batch
+}
 
+/// Returns whether the batch was valid.
+pub fn batch(data: &[u8]) -> bool {
+    let Ok(mut batch) = Unstructured::new(data).arbitrary().map(build) else { return false };
     let Ok(summary) = validate(&batch) else {
         // A consumer may be sent anything by something that is not a broker.
-        return drop(decode(&batch.into()));
+        decode(&batch.into()).ok();
+        return false;
     };
     skidway_record::stamp(&mut batch, 0, 0);
     let stamped = Bytes::from(batch);
@@ -54,4 +63,5 @@ fuzz_target!(|input: Input<'_>| {
     assert_eq!(records.len(), summary.header.record_count as usize);
     let odd = retain(&stamped, |record| record.offset % 2 == 1).expect("a valid batch can be filtered");
     assert_eq!(decode(&odd).unwrap(), records.into_iter().skip(1).step_by(2).collect::<Vec<_>>());
-});
+    true
+}

@@ -2,13 +2,10 @@
 //!
 //! A log that was closed and has lost records must say so.
 
-#![no_main]
-
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use libfuzzer_sys::arbitrary::{self, Arbitrary};
-use libfuzzer_sys::fuzz_target;
+use arbitrary::{Arbitrary, Unstructured};
 use skidway_model::settings::TopicSettings;
 use skidway_model::{LeaderEpoch, Offset, PartitionId, Timestamp, TopicId};
 use skidway_record::{BatchBuilder, Codec, ProducerSequence};
@@ -16,7 +13,6 @@ use skidway_storage::{Disk, Frame, Log, Opening, Read, SimDisk};
 
 const PARTITION: PartitionId = PartitionId { topic: TopicId::from_u128(1), index: 0 };
 
-#[derive(Arbitrary, Debug)]
 struct Input<'a> {
     batch_sizes: Vec<u8>,
     closed: bool,
@@ -24,11 +20,27 @@ struct Input<'a> {
     harms: Vec<(u8, Harm<'a>)>,
 }
 
-#[derive(Arbitrary, Debug)]
 enum Harm<'a> {
     Overwrite(u16, &'a [u8]),
     Shorten(u16),
     Remove,
+}
+
+impl<'a> Arbitrary<'a> for Input<'a> {
+    fn arbitrary(data: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        let (batch_sizes, closed, verify, harms) = data.arbitrary()?;
+        Ok(Self { batch_sizes, closed, verify, harms })
+    }
+}
+
+impl<'a> Arbitrary<'a> for Harm<'a> {
+    fn arbitrary(data: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        Ok(match data.choose_index(3)? {
+            0 => Self::Overwrite(data.arbitrary()?, data.arbitrary()?),
+            1 => Self::Shorten(data.arbitrary()?),
+            _ => Self::Remove,
+        })
+    }
 }
 
 fn flush(log: &mut Log) {
@@ -53,7 +65,9 @@ fn read(log: &Log) -> Vec<Frame> {
     }
 }
 
-fuzz_target!(|input: Input<'_>| {
+/// Returns whether the log opened without damage.
+pub fn recovery(data: &[u8]) -> bool {
+    let Ok(input) = Unstructured::new(data).arbitrary::<Input<'_>>() else { return false };
     let sim = SimDisk::new(0);
     let (disk, dir): (Arc<dyn Disk>, _) = (Arc::new(sim.clone()), PathBuf::from("/logs/fuzz"));
     let settings = TopicSettings { segment_bytes: 1000, ..TopicSettings::default() };
@@ -91,6 +105,7 @@ fuzz_target!(|input: Input<'_>| {
 
     log.close();
     flush(&mut log);
-    let (again, recovery) = Log::open(&disk, dir, PARTITION, how).expect("a repaired log opens");
-    assert_eq!((again.end(), recovery.damage), (log.end(), None));
-});
+    let (again, repaired) = Log::open(&disk, dir, PARTITION, how).expect("a repaired log opens");
+    assert_eq!((again.end(), repaired.damage), (log.end(), None));
+    recovery.damage.is_none()
+}
