@@ -26,9 +26,11 @@ pub const CONNECTION_WINDOW_BYTES: u32 = 16 << 20;
 pub const CANCELLED_CALLS: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A peer that stays silent for the interval is pinged, and dropped if it then stays silent for the timeout.
+/// A peer that stays silent for this long, although it is pinged, is dropped.
+pub const SILENCE_LIMIT: Duration = Duration::from_secs(10);
+/// HTTP/2 pings a peer that has been silent for the interval, and then waits for the timeout.
 pub const PING_INTERVAL: Duration = Duration::from_secs(3);
-pub const PING_TIMEOUT: Duration = Duration::from_secs(7);
+pub const PING_TIMEOUT: Duration = SILENCE_LIMIT.saturating_sub(PING_INTERVAL);
 
 /// Checks that an address is `HOST:PORT`.
 pub fn check_address(address: &str) -> Result<()> {
@@ -84,8 +86,7 @@ impl Dialer {
     pub async fn replication(&self, node: NodeId, address: &str) -> Result<Stream> {
         let unreachable = |cause: String| Error::new(ErrorCode::Unavailable, format!("cannot connect: {cause}"));
         let connect = async {
-            let socket = TcpStream::connect(address).await.map_err(|error| unreachable(error.to_string()))?;
-            socket.set_nodelay(true).ok();
+            let socket = dial(address).await.map_err(|error| unreachable(error.to_string()))?;
             let Some(connector) = &self.0 else { return Ok(Stream::Plain(socket)) };
             connector.connect_for(Protocol::Replication, socket, Expected::Node(node)).await
         };
@@ -101,13 +102,18 @@ impl Dialer {
         Ok(endpoint.connect_with_connector_lazy(tower::service_fn(move |_: Uri| {
             let (connector, address) = (connector.clone(), address.clone());
             async move {
-                let socket = TcpStream::connect(address).await?;
-                socket.set_nodelay(true)?;
+                let socket = dial(&address).await?;
                 let stream = connector.connect(socket, Expected::Node(node)).await?;
                 Ok::<_, Box<dyn std::error::Error + Send + Sync>>(TokioIo::new(stream))
             }
         })))
     }
+}
+
+async fn dial(address: &str) -> std::io::Result<TcpStream> {
+    let socket = TcpStream::connect(address).await?;
+    socket.set_nodelay(true)?;
+    Ok(socket)
 }
 
 /// A bare server to run on [`incoming`], for testing services. A node serves through `skidway-listener`.

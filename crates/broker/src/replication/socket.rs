@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytes::{BufMut, Bytes};
 use prost::Message;
 use skidway_model::{Error, ErrorCode, Result};
-use skidway_proto::transport::REPLICATION_PREFACE;
+use skidway_proto::transport::{REPLICATION_PREFACE, SILENCE_LIMIT};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, ReadHalf, WriteHalf};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
@@ -22,8 +22,8 @@ const READ_AHEAD_BYTES: usize = 16 << 10;
 /// Copying a smaller piece is cheaper than giving it a place of its own in a vectored write.
 const LEAST_SHARED_BYTES: usize = 1 << 10;
 
-const PING_INTERVAL: Duration = Duration::from_secs(2);
 const SILENT_INTERVALS: u32 = 5;
+const PING_INTERVAL: Duration = SILENCE_LIMIT.checked_div(SILENT_INTERVALS).unwrap();
 
 pub struct Inbox<R> {
     input: BufReader<R>,
