@@ -27,6 +27,12 @@ pub struct Explained {
     pub local_fate: Fate,
 }
 
+/// What a probe finds: the records below an offset were appended no later than a time.
+pub struct Expired {
+    below: Offset,
+    through: Timestamp,
+}
+
 impl Replica {
     /// Every segment's fate under `settings`. `remote_spans` are those in the object store.
     pub fn fates(&self, now: Now, settings: &TopicSettings, remote_spans: &[Span]) -> Vec<Explained> {
@@ -48,7 +54,7 @@ impl Replica {
     }
 
     /// Plans the look-up that tells how far the ceiling has come. Pass its result to [`Self::finish_probe`].
-    pub fn take_probe(&mut self, now: Now) -> Option<Load<Offset>> {
+    pub fn take_probe(&mut self, now: Now) -> Option<Load<Expired>> {
         let settings = &self.assignment.settings;
         let expired = settings.expired_through(now.wall)?;
         let can_move = self.is_steady() && self.log.start_offset() < self.log.high_watermark();
@@ -57,17 +63,14 @@ impl Replica {
         }
         self.next_probe = now.moment.plus(LONGEST_PROBE_INTERVAL.min(settings.grace / 8));
         let plan = self.log.find_append_time(expired);
-        self.probed_through = Some(expired);
-        Some(self.load(move || plan.run().map(|(offset, _)| offset)))
+        Some(self.load(move || plan.run().map(|(below, _)| Expired { below, through: expired })))
     }
 
-    pub fn finish_probe(&mut self, loaded: Loaded<Offset>, now: Now) {
+    pub fn finish_probe(&mut self, loaded: Loaded<Expired>, now: Now) {
+        let Ok(Some(Expired { below, through })) = self.accept(loaded, now) else { return };
         // A hold, or a longer ceiling, may have come meanwhile.
-        let still_holds = self.probed_through <= self.assignment.settings.expired_through(now.wall);
-        if let Ok(Some(offset)) = self.accept(loaded, now)
-            && still_holds
-        {
-            self.remove_below(offset, Rule::Ceiling);
+        if Some(through) <= self.assignment.settings.expired_through(now.wall) {
+            self.remove_below(below, Rule::Ceiling);
             self.roll_if_due(now);
         }
     }

@@ -42,7 +42,7 @@ mod trim;
 
 pub use chores::{Overdue, Turn};
 pub use copying::Copying;
-pub use expiry::Explained;
+pub use expiry::{Expired, Explained};
 pub use fault::{Reopen, Reopened};
 pub use leader::{NextReply, ReplyLoad, ReplyLoaded};
 pub use load::{Load, Loaded};

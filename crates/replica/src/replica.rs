@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use skidway_model::{Error, ErrorCode, Moment, NodeId, Now, Offset, PartitionId, Timestamp};
+use skidway_model::{Error, ErrorCode, Moment, NodeId, Now, Offset, PartitionId};
 use skidway_storage::{Done, Log, Work};
 
 use crate::chores::Chores;
@@ -41,8 +41,6 @@ pub struct Replica {
     /// A rule has removed the records below this, which the object store may not show yet.
     pub(crate) removed_below: Offset,
     pub(crate) next_probe: Moment,
-    /// The append time that the latest look-up for the ceiling was for.
-    pub(crate) probed_through: Option<Timestamp>,
     pub(crate) paused_until: Moment,
     /// Why the broker has no room for more records.
     pub(crate) full: Option<String>,
@@ -83,7 +81,6 @@ impl Replica {
             chores: Chores::default(),
             removed_below: Offset(0),
             next_probe: now.moment,
-            probed_through: None,
             paused_until: now.moment,
             full: None,
             stopping: false,
@@ -214,6 +211,7 @@ impl Replica {
             self.log.set_write_caching(self.assignment.settings.write_caching);
         }
         self.advance(now);
+        // New settings take effect at once, whether or not that has committed anything.
         if self.is_leader() {
             self.expire(now);
         }

@@ -7,8 +7,8 @@ use skidway_decisions::Heartbeat;
 use skidway_model::control::{Registration, Report};
 use skidway_model::metadata::{Change, Metadata};
 use skidway_model::{BrokerEpoch, MetadataVersion, NodeId, Offset, OrderId, PartitionId};
-use skidway_replica::{Fetch, Load, Loaded, Peer, ReadRequest, Reopen, Reopened, Reply, ReplyBody};
-use skidway_replica::{ReplyLoad, ReplyLoaded};
+use skidway_replica::{Expired, Fetch, Load, Loaded, Peer, ReadRequest, Reopen, Reopened, Reply, ReplyBody};
+use skidway_replica::{Expired, ReplyLoad, ReplyLoaded};
 use skidway_storage::{Chore, Done, Frames, Work};
 
 use super::tiering::{ColdRead, Tending};
@@ -67,8 +67,8 @@ pub enum Job {
     ReadLoaded(Reader, Loaded<Frames>),
     Scrub(Load<Offset>),
     Scrubbed(Loaded<Offset>),
-    Probe(Load<Offset>),
-    Probed(Loaded<Offset>),
+    Probe(Load<Expired>),
+    Probed(Loaded<Expired>),
     Chore(Chore),
     Stepped(Chore),
     Discard(Chore),
