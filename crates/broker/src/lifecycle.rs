@@ -28,7 +28,7 @@ const RECOVERY_THREADS: usize = 16;
 
 pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
     let disk: Arc<dyn Disk> = Arc::new(OsDisk);
-    let (logs, clean_shutdown) = {
+    let logs = {
         let (disk, data_dir) = (Arc::clone(&disk), Arc::clone(&config.data_dir));
         unblock(move || {
             StoredLogs::recover_with(&disk, data_dir.path(), &data_dir.logs_dir(), |logs, open| in_threads(logs, open))
@@ -36,6 +36,7 @@ pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
         .await
         .map_err(|error| Error::new(ErrorCode::StorageFailed, error.to_string()))?
     };
+    let clean_shutdown = logs.clean_shutdown();
     tracing::info!(logs = logs.ids().count(), clean = clean_shutdown.is_some(), "recovered the logs");
     let wiring = Wiring {
         disk,

@@ -26,12 +26,8 @@ pub struct StoredLog {
 }
 
 impl StoredLogs {
-    /// Opens every log, and says which are just as a clean stop left them. Blocks.
-    pub fn recover(
-        disk: &Arc<dyn Disk>,
-        data_dir: &Path,
-        logs_dir: &Path,
-    ) -> Result<(Self, Option<CleanShutdown>), StorageError> {
+    /// Opens every log. Blocks.
+    pub fn recover(disk: &Arc<dyn Disk>, data_dir: &Path, logs_dir: &Path) -> Result<Self, StorageError> {
         Self::recover_with(disk, data_dir, logs_dir, |logs, open| logs.iter().map(open).collect())
     }
 
@@ -41,7 +37,7 @@ impl StoredLogs {
         data_dir: &Path,
         logs_dir: &Path,
         open_all: impl FnOnce(&[LogDir], &(dyn Fn(&LogDir) -> StoredLog + Sync)) -> Vec<StoredLog>,
-    ) -> Result<(Self, Option<CleanShutdown>), StorageError> {
+    ) -> Result<Self, StorageError> {
         // The marker goes first: from here on, a crash must look like one.
         let mut marker = CleanMarker::take(&**disk, data_dir)?;
         let how = Opening { verify: false, keep_damage: true };
@@ -60,11 +56,14 @@ impl StoredLogs {
         if let Some(marker) = &mut marker {
             marker.logs.retain(|id, end| logs.sound_end(*id) == Some(*end));
         }
-        let claim =
-            |marker: &CleanMarker| CleanShutdown { epoch: marker.epoch, intact: marker.logs.keys().copied().collect() };
-        let clean_shutdown = marker.as_ref().map(claim);
         logs.vouched = marker;
-        Ok((logs, clean_shutdown))
+        Ok(logs)
+    }
+
+    /// Which logs are just as a clean stop left them. Ask before any is taken.
+    pub fn clean_shutdown(&self) -> Option<CleanShutdown> {
+        let CleanMarker { epoch, logs } = self.vouched.as_ref()?;
+        Some(CleanShutdown { epoch: *epoch, intact: logs.keys().copied().collect() })
     }
 
     /// What still holds of the marker found at start, for a broker that stops before it has used its logs.

@@ -103,7 +103,8 @@ impl Cluster {
         if self.died_on_disk(node) {
             return;
         }
-        let Ok((unclaimed, clean_shutdown)) = recovered else { return };
+        let Ok(unclaimed) = recovered else { return };
+        let clean_shutdown = unclaimed.clean_shutdown();
         self.count_recovery(node, stored_before);
         // The cluster is born with its settings, so no change brings them.
         let received = Arc::new(Metadata { overrides: self.config.cluster.clone(), ..Metadata::default() });

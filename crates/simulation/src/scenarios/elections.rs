@@ -252,7 +252,7 @@ fn r17_a_log_is_neither_adopted_nor_deleted_by_a_topic_of_the_same_name() {
     let assignment = s.replica(A).assignment().clone();
     s.stop(&[A]);
     let (disk, logs_dir): (Arc<dyn Disk>, _) = (Arc::new(s.disk(A)), Path::new("/data/logs"));
-    let (mut logs, _) = StoredLogs::recover(&disk, Path::new("/data"), logs_dir).unwrap();
+    let mut logs = StoredLogs::recover(&disk, Path::new("/data"), logs_dir).unwrap();
     let namesake = PartitionId { topic: TopicId::from_u128(2), index: 0 };
     let stored = logs.take(namesake, log_dir(logs_dir, "orders", namesake));
     assert_eq!(Replica::new(A, stored, assignment, s.cluster.clock(A)).log().end_offset(), Offset(0));
