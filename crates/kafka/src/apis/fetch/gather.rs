@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::select_all;
-use skidway_model::Result;
+use skidway_model::{Result, TopicId};
 use skidway_proto::v1::RecordSet;
 use tokio::time::{Instant, sleep_until};
 
@@ -73,15 +73,22 @@ pub(super) async fn gather(call: &Call<'_>, slots: &mut [Slot], max_bytes: usize
 /// Begins the reads that the consumer will ask for next, so that they run while it works on this reply.
 pub(super) fn read_ahead(call: &Call<'_>, slots: &[Slot]) {
     let (pool, Ok(metadata)) = (&call.session.shared.pools.records, call.operations.metadata()) else { return };
+    // A ceiling takes records at any moment, with no change in the metadata. A topic's slots follow each other.
+    let mut last_topic: Option<(TopicId, bool)> = None;
+    let mut is_timeless = |topic: TopicId| match last_topic {
+        Some((id, answer)) if id == topic => answer,
+        _ => {
+            let answer = metadata.topics.get(&topic).is_some_and(|it| metadata.topic_settings(it).maximum.is_none());
+            last_topic = Some((topic, answer));
+            answer
+        }
+    };
     for slot in slots.iter().filter(|slot| slot.error.is_none()) {
         let (Some(place), Some(next)) = (slot.place, end_of(&slot.batches)) else { continue };
-        // A ceiling takes records at any moment, with no change in the metadata.
-        let is_timeless =
-            || metadata.topics.get(&place.id.topic).is_some_and(|it| metadata.topic_settings(it).maximum.is_none());
         if next.0 < slot.high_watermark
             && pool.is_nearly_empty()
             && call.session.loads.has_spare_places()
-            && is_timeless()
+            && is_timeless(place.id.topic)
         {
             let (operations, max_bytes) = (call.operations.clone(), place.max_bytes.max(1));
             let read = async move { operations.read(place.id, next, max_bytes).await }.boxed();
