@@ -8,7 +8,7 @@ use skidway_model::control::{Registration, Report};
 use skidway_model::metadata::{Change, Metadata};
 use skidway_model::{BrokerEpoch, MetadataVersion, NodeId, Offset, OrderId, PartitionId};
 use skidway_replica::{Expired, Fetch, Load, Loaded, Peer, ReadRequest, Reopen, Reopened, Reply, ReplyBody};
-use skidway_replica::{Expired, ReplyLoad, ReplyLoaded};
+use skidway_replica::{ReplyLoad, ReplyLoaded};
 use skidway_storage::{Chore, Done, Frames, Work};
 
 use super::tiering::{ColdRead, Tending};
