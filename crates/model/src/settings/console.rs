@@ -1,6 +1,6 @@
 //! A node's settings for the web console.
 
-use super::in_force::Layers;
+use super::layers::Layers;
 use super::{Definition, Kind, Scope};
 
 pub(super) const RECORDS_WITHOUT_LOGIN: Definition = Definition {

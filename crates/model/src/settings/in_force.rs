@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::definitions::{self as table, DEFINITIONS, Definition};
+use super::definitions as table;
+use super::layers::{Layers, NONE};
 use super::value::{AS_TOTAL, FOREVER};
 use super::{SettingMap, lifecycle, moves};
 use crate::Timestamp;
@@ -13,9 +14,6 @@ const SHORTEST_GRACE: Duration = Duration::from_secs(1);
 const LONGEST_GRACE: Duration = Duration::from_secs(60 * 60);
 const SMALLEST_SEGMENT_BYTES: u64 = 1 << 20;
 const LARGEST_SEGMENT_BYTES: u64 = 1 << 30;
-
-/// Over 100,000 years. Longer durations are cut to it, so that adding one to a clock's reading cannot overflow.
-const LONGEST_MS: u64 = 1 << 52;
 
 /// What is in force for one topic. `None` is unlimited.
 #[derive(Clone, Debug, PartialEq)]
@@ -200,86 +198,7 @@ impl Default for ClusterSettings {
     }
 }
 
-/// Where a value comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    Default,
-    /// The configuration of a majority of the controllers.
-    Configuration,
-    /// `cluster config set`.
-    Cluster,
-    Topic,
-}
-
-/// A setting in force.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Described {
-    pub name: String,
-    pub value: String,
-    pub source: Source,
-}
-
-/// Every setting of a topic with that many replicas, by name.
-pub fn describe_topic(
-    topic: &SettingMap,
-    overrides: &SettingMap,
-    configured: &SettingMap,
-    replicas: u32,
-) -> Vec<Described> {
-    let mut settings = Layers { topic, overrides, configured }.describe(Definition::topic_name, replicas);
-    // The cluster's default may be above what this topic can have.
-    for setting in settings.iter_mut().filter(|setting| setting.name == table::MIN_INSYNC_REPLICAS.name) {
-        setting.value = TopicSettings::resolve(topic, overrides, configured).min_isr(replicas).to_string();
-    }
-    settings
-}
-
-/// Every setting of the cluster, the defaults for topics among them, by name.
-pub fn describe_cluster(overrides: &SettingMap, configured: &SettingMap, cluster_of_one: bool) -> Vec<Described> {
-    let replicas = ClusterSettings::resolve(overrides, configured).replication_factor(cluster_of_one);
-    Layers { topic: NONE, overrides, configured }.describe(Definition::cluster_name, replicas)
-}
-
-const NONE: &SettingMap = &SettingMap::new();
-
-pub(super) struct Layers<'a> {
-    topic: &'a SettingMap,
-    overrides: &'a SettingMap,
-    configured: &'a SettingMap,
-}
-
-impl<'a> Layers<'a> {
-    pub(super) fn of_configuration(configured: &'a SettingMap) -> Self {
-        Self { topic: NONE, overrides: NONE, configured }
-    }
-
-    fn value(&self, definition: &Definition) -> Option<(&str, Source)> {
-        let given = [
-            (definition.topic_name().and_then(|name| self.topic.get(name)), Source::Topic),
-            (self.overrides.get(definition.name), Source::Cluster),
-            (self.configured.get(definition.name), Source::Configuration),
-        ];
-        let first = given.into_iter().find_map(|(value, source)| Some((value?.as_str(), source)));
-        first.or(definition.default.map(|value| (value, Source::Default)))
-    }
-
-    /// `None` for -1, and where there is neither a value nor a fixed default.
-    pub(super) fn number<T: TryFrom<u64>>(&self, definition: &Definition) -> Option<T> {
-        T::try_from(self.value(definition)?.0.parse().ok()?).ok()
-    }
-
-    pub(super) fn text(&self, definition: &Definition) -> Option<&str> {
-        self.value(definition).map(|(value, _)| value)
-    }
-
-    pub(super) fn duration(&self, definition: &Definition) -> Option<Duration> {
-        self.number(definition).map(|millis: u64| Duration::from_millis(millis.min(LONGEST_MS)))
-    }
-
-    pub(super) fn is(&self, definition: &Definition, word: &str) -> bool {
-        self.value(definition).is_some_and(|(value, _)| value == word)
-    }
-
+impl Layers<'_> {
     fn compaction(&self) -> Compaction {
         let ratio = self.value(&lifecycle::DIRTY_RATIO).and_then(|(ratio, _)| ratio.parse().ok());
         Compaction {
@@ -296,25 +215,5 @@ impl<'a> Layers<'a> {
             retention: if self.is(age, AS_TOTAL) { retention } else { self.duration(age) },
             retention_bytes: if self.is(bytes, AS_TOTAL) { retention_bytes } else { self.number(bytes) },
         }
-    }
-
-    fn describe(&self, name_of: impl Fn(&Definition) -> Option<&'static str>, replicas: u32) -> Vec<Described> {
-        let topic = TopicSettings::resolve(self.topic, self.overrides, self.configured);
-        let derived = [
-            (table::SEGMENT_BYTES.name, topic.segment_bytes.to_string()),
-            (table::SEGMENT_AGE.name, topic.segment_age.as_millis().to_string()),
-            (lifecycle::RETENTION_GRACE.name, topic.grace.as_millis().to_string()),
-            (table::MIN_INSYNC_REPLICAS.name, topic.min_isr(replicas).to_string()),
-            (table::REPLICATION_FACTOR.name, replicas.to_string()),
-        ];
-        let describe = |definition: &Definition| {
-            let derived = derived.iter().find(|(name, _)| *name == definition.name);
-            let derived = derived.map(|(_, value)| (value.as_str(), Source::Default));
-            let (value, source) = self.value(definition).or(derived)?;
-            Some(Described { name: name_of(definition)?.to_owned(), value: value.to_owned(), source })
-        };
-        let mut settings: Vec<_> = DEFINITIONS.iter().filter_map(describe).collect();
-        settings.sort_by(|a, b| a.name.cmp(&b.name));
-        settings
     }
 }

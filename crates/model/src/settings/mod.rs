@@ -7,7 +7,9 @@
 mod check;
 mod console;
 mod definitions;
+mod describe;
 mod in_force;
+mod layers;
 mod lifecycle;
 mod logins;
 mod moves;
@@ -23,10 +25,9 @@ use std::collections::BTreeMap;
 pub use check::{canonical_cluster_name, canonical_topic_name, check_cluster_settings, check_topic_settings};
 pub use console::ConsoleSettings;
 pub use definitions::{Alias, DEFINITIONS, Definition, MAX_PARTITIONS, MIN_INSYNC_REPLICAS, Scope};
-pub use in_force::{
-    ClusterSettings, Compaction, Described, LocalLimits, Minimum, Source, TopicSettings, describe_cluster,
-    describe_topic,
-};
+pub use describe::{Described, describe_cluster, describe_topic};
+pub use in_force::{ClusterSettings, Compaction, LocalLimits, Minimum, TopicSettings};
+pub use layers::Source;
 pub use lifecycle::{REMOTE_ENABLE, REMOTE_URL};
 pub use network::{ClientCertificates, NetworkSettings, TlsFiles};
 pub use node::{Entry, NodeSettings, env_name, names};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::definitions::LARGEST;
-use super::in_force::Layers;
+use super::layers::Layers;
 use super::{Definition, Kind, Scope};
 
 const PATH: Kind = Kind::Text("a file's path");

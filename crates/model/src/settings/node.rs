@@ -2,7 +2,7 @@
 
 use super::check::{Target, check};
 use super::definitions::{self as table, DEFINITIONS, Scope};
-use super::in_force::Layers;
+use super::layers::Layers;
 use super::{ConsoleSettings, NetworkSettings, SettingMap, lifecycle, logins, moves};
 use crate::Result;
 
