@@ -67,32 +67,15 @@ pub(super) async fn describe(call: &Call<'_>, request: MetadataRequest) -> Resul
     let metadata = call.metadata()?;
     let endpoints = Endpoints::of(call, &metadata);
     let known = |topic: &Topic| describe_topic(call, &metadata, &endpoints, topic);
-    let check = |name: &str| {
-        call.operations.may(Action::Describe, Resource::Topic(name)).map_err(|error| Failure::of_partition(error).code)
-    };
-    let one = |asked: MetadataRequestTopic| {
-        let found = match &asked.name {
-            Some(name) if check_topic_name(name).is_err() => Err(Code::InvalidTopicException),
-            Some(name) => check(name).and_then(|()| {
-                let absent = |_| not_created.get(name.as_str()).copied().unwrap_or(Code::UnknownTopicOrPartition);
-                metadata.topic_named(name).map_err(absent)
-            }),
-            None => {
-                let id = TopicId::from_u128(asked.topic_id.as_u128());
-                metadata
-                    .topics
-                    .get(&id)
-                    .ok_or(Code::UnknownTopicId)
-                    .and_then(|topic| check(&topic.name).map(|()| topic))
-            }
-        };
-        found.map(|topic| known(topic)).unwrap_or_else(|code| {
+    let one = |asked: MetadataRequestTopic| match find(call, &metadata, &asked, &not_created) {
+        Ok(topic) => known(topic),
+        Err(code) => {
             let name = asked.name.or_else(|| (call.version() < 12).then(Default::default));
             MetadataResponseTopic::default()
                 .with_error_code(call.code(code))
                 .with_name(name)
                 .with_topic_id(asked.topic_id)
-        })
+        }
     };
     let topics = match asked {
         Some(asked) => asked.into_iter().map(one).collect(),
@@ -110,6 +93,28 @@ pub(super) async fn describe(call: &Call<'_>, request: MetadataRequest) -> Resul
         .with_cluster_id(metadata.cluster.map(|id| text(id.to_string())))
         .with_controller_id(endpoints.controller(call)?)
         .with_topics(topics))
+}
+
+/// The topic that is asked for, if the client may see it.
+fn find<'a>(
+    call: &Call<'_>,
+    metadata: &'a Metadata,
+    asked: &MetadataRequestTopic,
+    not_created: &HashMap<String, Code>,
+) -> Result<&'a Topic, Code> {
+    let check = |name: &str| {
+        call.operations.may(Action::Describe, Resource::Topic(name)).map_err(|error| Failure::of_partition(error).code)
+    };
+    let Some(name) = &asked.name else {
+        let topic = metadata.topics.get(&TopicId::from_u128(asked.topic_id.as_u128())).ok_or(Code::UnknownTopicId)?;
+        check(&topic.name)?;
+        return Ok(topic);
+    };
+    check_topic_name(name).map_err(|_| Code::InvalidTopicException)?;
+    check(name)?;
+    let absent = |_| not_created.get(name.as_str()).copied().unwrap_or(Code::UnknownTopicOrPartition);
+    let topic = metadata.topic_named(name).map_err(absent)?;
+    Ok(topic)
 }
 
 /// Gives the reason for each topic that should have been created, and was not.
