@@ -26,6 +26,7 @@ mod membership;
 mod messages;
 mod offsets;
 mod roster;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod view;

@@ -56,6 +56,20 @@ impl Classic {
             self.rebalance(now);
             return Ok(None);
         };
+        Ok(self.rejoin(ticket, join, member, (former_id, former), now))
+    }
+
+    /// Puts a member in the place of its former self, which costs a rebalance unless nothing has changed.
+    fn rejoin(
+        &mut self,
+        ticket: u64,
+        join: &Join,
+        mut member: Member,
+        (former_id, former): (String, Member),
+        now: Moment,
+    ) -> Option<Reply> {
+        let is_newcomer = join.member_id.is_empty();
+        let id = if is_newcomer { &join.fresh_id } else { &join.member_id };
         if self.leader == former_id {
             self.leader.clone_from(id);
         }
@@ -79,14 +93,14 @@ impl Classic {
         }
         self.members.insert(id.clone(), member);
         if repeats {
-            return Ok(Some(Reply::Joined(self.joined(id))));
+            return Some(Reply::Joined(self.joined(id)));
         }
         if resumes {
             self.write_record();
         } else {
             self.rebalance(now);
         }
-        Ok(None)
+        None
     }
 
     /// The members always have a protocol in common.
