@@ -51,7 +51,22 @@ impl Walk<'_> {
             self.or_mismatch(expected.check_header(&*file, &header, &tip))?;
         }
 
-        let mut cursor = Cursor::new(&*file, tip.segment.start(), size);
+        let (entries, is_intact) = self.frames(&*file, size, &mut tip, &expected)?;
+        if self.cross_check && is_intact && expected.slot.is_some() {
+            self.or_mismatch(self.check_index(dir, &tip.segment, &entries, expected.is_last))?;
+        }
+        Continue(is_intact.then_some(tip))
+    }
+
+    /// Moves `tip` over the file's frames. Returns the index entries that they call for, and whether all were intact.
+    fn frames(
+        &mut self,
+        file: &dyn DiskFile,
+        size: u64,
+        tip: &mut Waypoint,
+        expected: &Expected,
+    ) -> ControlFlow<(), (Vec<index::Entry>, bool)> {
+        let mut cursor = Cursor::new(file, tip.segment.start(), size);
         let (mut entries, mut is_intact) = (Vec::new(), true);
         loop {
             let place = cursor.place();
@@ -66,7 +81,7 @@ impl Walk<'_> {
                     self.emit(Item::Frame { position: place.position, frame: head.with_batch(&bytes) })?;
                 }
                 Err(error) if expected.may_be_unfinished(&error, place) => {
-                    self.emit(unfinished(path, place, size))?;
+                    self.emit(unfinished(file.path(), place, size))?;
                     break;
                 }
                 Err(error) => {
@@ -78,10 +93,7 @@ impl Walk<'_> {
                 }
             }
         }
-        if self.cross_check && is_intact && expected.slot.is_some() {
-            self.or_mismatch(self.check_index(dir, &tip.segment, &entries, expected.is_last))?;
-        }
-        Continue(is_intact.then_some(tip))
+        Continue((entries, is_intact))
     }
 
     /// The active segment's index lags behind it and is rebuilt at every unclean start, so only what it holds counts.
