@@ -1,11 +1,13 @@
 # Three controllers and three brokers:  docker compose up --build --wait
-# See docs/deployment.md.
+# The console is then at http://127.0.0.1:7402, as each broker says in its log. See docs/deployment.md.
 
 name: skidway
 
 # Any setting can be added here, such as SKIDWAY_LOG_RETENTION_HOURS: 24.
 x-environment: &environment
   SKIDWAY_CONTROLLERS: 101@controller-1:7401,102@controller-2:7401,103@controller-3:7401
+  # The ports are published to this machine alone.
+  SKIDWAY_CONSOLE_RECORDS_WITHOUT_LOGIN: "true"
 
 x-node: &node
   image: ${NODE_IMAGE:-skidway:local}
@@ -74,6 +76,7 @@ services:
       SKIDWAY_ROLES: broker
       SKIDWAY_ADVERTISE: 127.0.0.1:${BROKER_1_PORT:-7400}
       SKIDWAY_CLUSTER_ADVERTISE: broker-1:7401
+      SKIDWAY_CONSOLE_URL: http://127.0.0.1:${BROKER_1_HTTP_PORT:-7402}
       SKIDWAY_KAFKA_LISTEN: host=0.0.0.0:9092,docker=0.0.0.0:19092
       SKIDWAY_KAFKA_ADVERTISE: host=127.0.0.1:${BROKER_1_KAFKA_PORT:-9092},docker=broker-1:19092
     ports:
@@ -90,6 +93,7 @@ services:
       SKIDWAY_ROLES: broker
       SKIDWAY_ADVERTISE: 127.0.0.1:${BROKER_2_PORT:-7410}
       SKIDWAY_CLUSTER_ADVERTISE: broker-2:7401
+      SKIDWAY_CONSOLE_URL: http://127.0.0.1:${BROKER_2_HTTP_PORT:-7412}
       SKIDWAY_KAFKA_LISTEN: host=0.0.0.0:9092,docker=0.0.0.0:19092
       SKIDWAY_KAFKA_ADVERTISE: host=127.0.0.1:${BROKER_2_KAFKA_PORT:-9093},docker=broker-2:19092
     ports:
@@ -106,6 +110,7 @@ services:
       SKIDWAY_ROLES: broker
       SKIDWAY_ADVERTISE: 127.0.0.1:${BROKER_3_PORT:-7420}
       SKIDWAY_CLUSTER_ADVERTISE: broker-3:7401
+      SKIDWAY_CONSOLE_URL: http://127.0.0.1:${BROKER_3_HTTP_PORT:-7422}
       SKIDWAY_KAFKA_LISTEN: host=0.0.0.0:9092,docker=0.0.0.0:19092
       SKIDWAY_KAFKA_ADVERTISE: host=127.0.0.1:${BROKER_3_KAFKA_PORT:-9094},docker=broker-3:19092
     ports:

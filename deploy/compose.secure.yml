@@ -14,7 +14,6 @@ x-security: &security
   SKIDWAY_LOGINS_REQUIRED: "true"
 
 x-secured-broker: &broker
-  environment: *security
   depends_on:
     secrets: {condition: service_completed_successfully}
 
@@ -74,14 +73,23 @@ services:
 
   broker-1:
     <<: *broker
+    environment:
+      <<: *security
+      SKIDWAY_CONSOLE_URL: https://127.0.0.1:${BROKER_1_HTTP_PORT:-7402}
     volumes: ["broker-1-secrets:/etc/skidway:ro"]
 
   broker-2:
     <<: *broker
+    environment:
+      <<: *security
+      SKIDWAY_CONSOLE_URL: https://127.0.0.1:${BROKER_2_HTTP_PORT:-7412}
     volumes: ["broker-2-secrets:/etc/skidway:ro"]
 
   broker-3:
     <<: *broker
+    environment:
+      <<: *security
+      SKIDWAY_CONSOLE_URL: https://127.0.0.1:${BROKER_3_HTTP_PORT:-7422}
     volumes: ["broker-3-secrets:/etc/skidway:ro"]
 
 volumes:

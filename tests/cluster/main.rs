@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod chaos;
 mod compaction;
+mod console;
 mod controllers;
 mod coordinator;
 mod dev;

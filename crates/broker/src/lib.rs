@@ -7,7 +7,7 @@
 //! - `replication` runs one stream for each pair of brokers;
 //! - `requests` writes and reads, here or at the leader, and `api` puts gRPC in front of that;
 //! - `access` checks every request of a client against its login's permissions;
-//! - `operations` offers the same to the Kafka listener;
+//! - `operations` offers the same to the Kafka listener and the console;
 //! - `groups` coordinates consumer groups, and `tiering` moves records to the object store and reads them back;
 //! - `upkeep` ticks, watches free space, scrubs, rewrites segments, and deletes what it is ordered to.
 

@@ -2,6 +2,7 @@
 //!
 //! "Too few" is every permission there is on the test's resources, but for those that meet one of the method's needs.
 
+mod routes;
 mod rows;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -144,23 +145,31 @@ fn every_method_and_route_needs_its_login_and_its_rights() {
     }
     assert!(unchecked.is_empty(), "these methods need a row in table/rows.rs: {unchecked:?}");
 
-    let sees_cluster = (Right::Unspecified, ResourceType::Cluster);
-    let routes = [("/healthz", None), ("/metrics", Some(sees_cluster)), ("/readyz", None)];
-    for address in [1, 101].map(|node| fixture.node(node).http_address()) {
+    let routes = routes::all(&users.root);
+    for node in [1, 101] {
+        let address = fixture.node(node).http_address();
         // The page for an unknown path is made from the router's own list.
         let (_, listing) = http_get(address, "/nowhere", &users.root);
         let served: BTreeSet<_> = listing.split([' ', ',', '\n']).filter(|word| word.starts_with('/')).collect();
-        assert_eq!(served, routes.map(|route| route.0).into(), "every route needs a row");
-        for (path, need) in routes {
+        assert_eq!(served, routes.iter().map(|route| route.path).collect(), "every route needs a row");
+        for route in &routes {
+            let (target, needs) = (&route.target, route.needs);
             for stranger in &strangers {
-                let (status, reply) = http_get(address, path, stranger);
-                assert_eq!(status, need.map_or(200, |_| 401), "{path} for a stranger");
-                assert_eq!(reply.contains("www-authenticate: Basic"), need.is_some(), "{reply}");
+                let (status, reply) = http_get(address, target, stranger);
+                assert_eq!(status, needs.map_or(200, |_| 401), "{target} for a stranger");
+                assert_eq!(reply.contains("www-authenticate: Basic"), needs.is_some(), "{reply}");
             }
-            if let Some(need) = need {
-                assert_eq!(http_get(address, path, users.with_all_but(need)).0, 403, "{path} without {need:?}");
+            let needs = needs.unwrap_or_default();
+            if node == 101 && route.is_for_brokers {
+                let (status, reply) = http_get(address, target, &users.root);
+                assert!(status == 503 && reply.contains("only a controller"), "{reply}");
+                continue;
             }
-            assert_eq!(http_get(address, path, users.with_just(need.as_slice())).0, 200, "{path} with {need:?}");
+            for need in needs {
+                assert_eq!(http_get(address, target, users.with_all_but(*need)).0, 403, "{target} without {need:?}");
+            }
+            let (status, reply) = http_get(address, target, users.with_just(needs));
+            assert_eq!(status, route.status, "{target} with {needs:?}: {reply}");
         }
         let has_counted = |page: &String| {
             let counts = ["login_failures_total", "permission_denials_total", "logins_required"];

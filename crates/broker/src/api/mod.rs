@@ -12,7 +12,7 @@ pub mod elect;
 mod erasure;
 pub mod forward;
 pub mod health;
-mod inspection;
+pub mod inspection;
 mod minimum;
 mod moves;
 pub mod orders;

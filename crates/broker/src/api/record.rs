@@ -22,7 +22,7 @@ use crate::requests::{self, Reach, Target, patiently};
 /// How many partitions one `ListOffsets` asks about at a time.
 const CONCURRENT_LOOKUPS: usize = 64;
 
-pub struct Service(Door);
+pub struct Service(pub Door);
 
 pub fn record_service(node: &Arc<Node>) -> RecordServiceServer<Service> {
     RecordServiceServer::new(Service(Door::new(node))).max_decoding_message_size(transport::MAX_REQUEST_BYTES)

@@ -85,12 +85,16 @@ impl Admin {
     }
 
     fn signed<T>(&self, message: T) -> Request<T> {
-        let mut request = Request::new(message);
-        request.extensions_mut().insert(self.caller.clone());
-        request
+        signed(self.caller.clone(), message)
     }
 }
 
-fn unwrapped<T>(answer: Answer<T>) -> Result<T> {
+pub(super) fn signed<T>(caller: Caller, message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.extensions_mut().insert(caller);
+    request
+}
+
+pub(super) fn unwrapped<T>(answer: Answer<T>) -> Result<T> {
     answer.map(Response::into_inner).map_err(|status| from_status(&status))
 }

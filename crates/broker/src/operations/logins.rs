@@ -55,6 +55,11 @@ impl Operations {
         self.1.may(action, resource)
     }
 
+    /// [`Self::may`], for leaving something out rather than refusing it.
+    pub fn can(&self, action: Action, resource: Resource) -> bool {
+        self.1.can(action, resource)
+    }
+
     /// Whether a listing may show it.
     pub fn sees(&self, resource: Resource) -> bool {
         self.1.sees(resource)

@@ -1,13 +1,15 @@
 //! What a listener outside this crate may ask of a broker.
 //!
-//! These are the calls that the gRPC services make, so every rule is kept in one place. Writes and reads are not
-//! forwarded: a partition that is led elsewhere gives `NotLeader`, and so does a group that is coordinated elsewhere.
+//! These are the calls that the gRPC services make, so every rule is kept in one place. Those of `records` and
+//! `groups` are not forwarded: a partition that is led elsewhere gives `NotLeader`, and so does a group that is
+//! coordinated elsewhere. Those of `reads` are.
 //!
 //! Each call is checked against the login that the [`Operations`] acts for, and listings are filtered by it.
 
 mod admin;
 mod groups;
 mod logins;
+mod reads;
 mod records;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use skidway_client::admin::retention::{
     AuditEntry, AuditEvent, AuditQuery, RecordsRemoved, SettingsChanged, UserAction, UserChanged,
 };
+use skidway_console::AuditWords;
 use skidway_model::check_topic_name;
 use skidway_model::metadata::Permission;
 
@@ -50,6 +51,12 @@ pub async fn run(flags: Flags, options: &Options) -> Result<()> {
         tell(format_args!("the log is bounded, and has dropped its oldest entries: {routine} routine, {other} other"));
     }
     Ok(())
+}
+
+/// The console puts an entry as this command does.
+pub fn words(entry: &AuditEntry) -> AuditWords {
+    let (_, [_, _, by, _, event, detail]) = describe(entry);
+    AuditWords { by: entry.actor.is_some().then_some(by), event, detail }
 }
 
 fn describe(entry: &AuditEntry) -> (Value, [String; 6]) {

@@ -5,7 +5,7 @@
 //! prints and turns into the exit status.
 
 mod acl;
-mod audit;
+pub mod audit;
 mod bench;
 mod broker;
 mod can_stop;

@@ -31,6 +31,7 @@ const DEFAULT_BASE_PORT: u16 = 7400;
 /// Where Kafka's clients look.
 const KAFKA_PORT: u16 = 9092;
 const DEFAULT_REPLICAS: u16 = 3;
+const RECORDS_SETTING: &str = "console.records.without.login";
 const REPLICAS_SETTING: &str = "default.replication.factor";
 
 const TICK: Duration = Duration::from_millis(100);
@@ -64,6 +65,9 @@ impl Flags {
         let has_replicas = check_settings(&settings)?.cluster.contains_key(REPLICAS_SETTING);
         if self.brokers < DEFAULT_REPLICAS && !has_replicas {
             settings.push(format!("{REPLICAS_SETTING}={}", self.brokers));
+        }
+        if !settings.iter().any(|pair| pair.trim_start().starts_with(RECORDS_SETTING)) {
+            settings.push(format!("{RECORDS_SETTING}=true"));
         }
         Ok(Plan {
             program: env::current_exe().context("cannot find this program's own file")?,

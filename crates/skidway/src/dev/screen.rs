@@ -60,6 +60,9 @@ impl Screen {
         say(format_args!("  echo hello | {program} produce demo"));
         say(format_args!("  {program} consume demo -e"));
         say(format_args!("  {program} topic describe demo"));
+        if let Some(broker) = cluster.nodes().iter().find(|node| node.client_address().is_some()) {
+            say(format_args!("\nThe console is at http://{}", broker.http_address()));
+        }
         say(format_args!("\nKafka's clients and tools take bootstrap.servers={}", cluster.kafka_bootstrap().join(",")));
         say(format_args!("\n{}", instruction::HELP));
     }

@@ -73,6 +73,7 @@ impl Config {
             layers.push(given.take_from(source)?);
         }
         let mut settings = NodeSettings::resolve(&layers)?;
+        super::console::named_hosts(&settings.console)?;
 
         let node_id = given.require("node.id", parse_node_id)?;
         let roles = given.parse("roles", parse_roles)?.unwrap_or(Roles { broker: true, controller: true });

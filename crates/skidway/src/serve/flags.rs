@@ -48,7 +48,7 @@ pub struct Flags {
     /// Where to listen for other nodes [default: 127.0.0.1:7401]
     #[arg(long, value_name = "ADDR")]
     pub cluster_listen: Option<String>,
-    /// Where to serve /metrics, /healthz and /readyz [default: 127.0.0.1:7402]
+    /// Where to serve the console, /metrics, /healthz and /readyz [default: 127.0.0.1:7402]
     #[arg(long, value_name = "ADDR")]
     pub http_listen: Option<String>,
     /// Where a broker listens for Kafka's clients; several as NAME=ADDR,...; or off [default: 127.0.0.1:9092]

@@ -8,23 +8,24 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use skidway_access::{Action, Principal, Resource};
+use skidway_console::{Console, refusal};
 use skidway_model::{Error, ErrorCode, Result};
 use skidway_tls::Peer;
 use tokio::sync::Mutex;
 
 use super::health::Readiness;
 
-const CHALLENGE: &str = r#"Basic realm="Skidway", charset="UTF-8""#;
-
 /// Scrapes take turns, so that a flood of them cannot occupy the threads that the disk needs.
 pub type Metrics = Arc<Mutex<Registry>>;
+
+type Routes = Vec<(&'static str, MethodRouter)>;
 
 /// What a route asks of its caller while logins are on.
 type Rule = fn(&Principal) -> Result<()>;
@@ -39,27 +40,29 @@ struct Guard {
 
 /// What a health check on the node's own machine may ask without TLS.
 pub fn probes(readiness: Readiness) -> Router {
-    open_routes(readiness).into_iter().fold(Router::new(), |router, (path, _, handler)| router.route(path, handler))
+    with_routes(Router::new(), open_routes(readiness))
 }
 
-fn open_routes(readiness: Readiness) -> Vec<(&'static str, Option<Rule>, MethodRouter)> {
-    vec![("/healthz", None, get(async || "ok\n")), ("/readyz", None, get(ready).with_state(readiness))]
+fn open_routes(readiness: Readiness) -> Routes {
+    vec![("/healthz", get(async || "ok\n")), ("/readyz", get(ready).with_state(readiness))]
 }
 
-pub fn router(readiness: Readiness, metrics: Metrics, insists: bool) -> Router {
+pub fn router(readiness: Readiness, metrics: Metrics, console: &Console, insists: bool) -> Router {
+    let behind = |rule: Rule, handler: MethodRouter| -> MethodRouter {
+        handler.layer(from_fn_with_state(Guard { readiness: readiness.clone(), insists, rule }, admit))
+    };
     let sees_cluster: Rule = |caller| caller.may(Action::Describe, Resource::Cluster);
     let mut routes = open_routes(readiness.clone());
-    routes.push(("/metrics", Some(sees_cluster), get(scrape).with_state(metrics)));
+    routes.push(("/metrics", behind(sees_cluster, get(scrape).with_state(metrics))));
+    // Each of the console's calls is then judged as the same call of gRPC would be.
+    routes.extend(console.routes(|handler| behind(Principal::check_login, handler)));
     let paths: Vec<_> = routes.iter().map(|route| route.0).collect();
     let not_found = (StatusCode::NOT_FOUND, format!("a Skidway node serves these here: {}\n", paths.join(", ")));
-    let mut router = Router::new().fallback(move || std::future::ready(not_found.clone()));
-    for (path, rule, mut handler) in routes {
-        if let Some(rule) = rule {
-            handler = handler.layer(from_fn_with_state(Guard { readiness: readiness.clone(), insists, rule }, admit));
-        }
-        router = router.route(path, handler);
-    }
-    router
+    with_routes(Router::new().fallback(move || std::future::ready(not_found.clone())), routes)
+}
+
+fn with_routes(router: Router, routes: Routes) -> Router {
+    routes.into_iter().fold(router, |router, (path, handler)| router.route(path, handler))
 }
 
 async fn admit(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
@@ -84,16 +87,6 @@ async fn admit(State(guard): State<Guard>, mut request: Request, next: Next) -> 
             next.run(request).await
         }
         Err(error) => refusal(&error),
-    }
-}
-
-fn refusal(error: &Error) -> Response {
-    let text = format!("{error}\n");
-    match error.code {
-        ErrorCode::Unauthenticated => (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, CHALLENGE)], text).into_response(),
-        ErrorCode::PermissionDenied => (StatusCode::FORBIDDEN, text).into_response(),
-        ErrorCode::TooManyLogins => (StatusCode::TOO_MANY_REQUESTS, text).into_response(),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, text).into_response(),
     }
 }
 

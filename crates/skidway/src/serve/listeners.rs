@@ -98,7 +98,7 @@ fn warn_if_unreachable(bound: SocketAddr, advertised: &str) {
     }
 }
 
-fn host_of(address: &str) -> &str {
+pub fn host_of(address: &str) -> &str {
     address.rsplit_once(':').map_or(address, |(host, _)| host)
 }
 

@@ -4,6 +4,7 @@
 //! there leaves the data alone, and [`node`] opens the data, serves until a signal or a fault, and stops in order.
 
 mod config;
+mod console;
 mod environment;
 mod flags;
 mod gates;

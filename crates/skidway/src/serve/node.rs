@@ -23,7 +23,7 @@ use super::config::Config;
 use super::gates::Gates;
 use super::health::{Readiness, health_service};
 use super::listeners::{Listener, Listeners};
-use super::{http, logins, process_metrics, recovery, reserve, stop_signal};
+use super::{console, http, logins, process_metrics, recovery, reserve, stop_signal};
 
 /// How long the last replies get to leave. A client that keeps a call open is not waited for.
 const FLUSH_TIME: Duration = Duration::from_millis(200);
@@ -33,10 +33,11 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// A caller is better off waiting this long for a node to start than being turned away.
 const SHORT_RECOVERY: Duration = Duration::from_millis(500);
 
-pub async fn run(config: Config) -> Result<()> {
+pub async fn run(mut config: Config) -> Result<()> {
     let stop = stop_signal()?;
     let listeners = Listeners::bind(&config).await?;
     config.tls.warn_of_plain(&listeners);
+    let console = console::open(&mut config, &listeners)?;
     let Listeners { client, cluster, http, kafka } = listeners;
     let public = client.iter().chain(kafka.values()).map(|listener| &listener.socket).chain([&http]);
     let public = public.map(|socket| socket.local_addr()).collect::<Result<_, _>>()?;
@@ -53,6 +54,7 @@ pub async fn run(config: Config) -> Result<()> {
         cluster = %cluster.advertised,
         kafka = (!kafka.is_empty()).then(|| tracing::field::debug(&kafka_addresses)),
         http = %http.local_addr()?,
+        console = config.settings.console.url.as_ref().filter(|_| client.is_some()).map(tracing::field::display),
         tls = config.tls.listeners().map(tracing::field::display),
         "starting"
     );
@@ -62,7 +64,7 @@ pub async fn run(config: Config) -> Result<()> {
     process_metrics::register(&mut *metrics.lock().await);
     let gates = Gates::start(&config, &mut *metrics.lock().await);
     let (routes, probes) = (
-        http::router(readiness.clone(), metrics.clone(), config.settings.logins_required),
+        http::router(readiness.clone(), metrics.clone(), &console, config.settings.logins_required),
         http::probes(readiness.clone()),
     );
     // It answers until the process ends.
@@ -89,6 +91,7 @@ pub async fn run(config: Config) -> Result<()> {
     if let Some((broker, client)) = parts.broker.as_ref().zip(client) {
         broker.register_metrics(&mut *metrics.lock().await);
         broker.add_cluster_routes(&mut cluster_routes);
+        console.attach(broker.operations());
         let arrivals = Arrivals::new(gates.settings.arriving_bytes, &mut *metrics.lock().await);
         let routes = client_routes(broker, readiness.clone())?.routes();
         grpc::serve(gates.listener(Kind::Client, client.socket), routes, Some(arrivals), &grpc_tasks);
