@@ -1,6 +1,7 @@
 //! Real `skidway` processes on free ports, used through the command line and through plain gRPC.
 
 mod access;
+mod architecture;
 mod audit;
 mod bad_input;
 mod chaos;
