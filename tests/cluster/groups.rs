@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::harness::{Fixture, Process, eventually, skidway};
+use crate::harness::{Fixture, Process, column, eventually, skidway};
 
 const PARTITIONS: u64 = 12;
 const ROUND: u64 = 20;
@@ -71,14 +71,6 @@ impl Scene {
     fn all_records(&self) -> BTreeSet<(u64, u64)> {
         (0..PARTITIONS).flat_map(|partition| (0..self.end).map(move |offset| (partition, offset))).collect()
     }
-}
-
-fn one_broker() -> Fixture {
-    Fixture::with(1, 1, &["default.replication.factor=1"])
-}
-
-fn column(rows: &Value, field: &str) -> Vec<Value> {
-    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
 }
 
 /// The partition and offset of each whole line that a member has printed.
@@ -162,7 +154,7 @@ fn gated_member(cluster: &Fixture, gate: Arc<Mutex<bool>>) -> JoinHandle<Vec<(u6
 
 #[test]
 fn a_clean_join_or_leave_moves_only_the_partitions_that_must_move_and_repeats_nothing() {
-    let mut scene = Scene::new(one_broker());
+    let mut scene = Scene::new(Fixture::one_broker());
     let moved = |before: &[Value], after: &[Value]| before.iter().zip(after).filter(|(was, is)| was != is).count();
     let gate = Arc::new(Mutex::new(true));
     let (first, second) = (gated_member(&scene.cluster, gate.clone()), scene.member());
@@ -224,7 +216,7 @@ impl Drop for Piped {
 
 #[test]
 fn a_consumer_that_stops_reading_holds_nobody_up_and_commits_nothing_that_it_could_not_print() {
-    let mut scene = Scene::new(one_broker());
+    let mut scene = Scene::new(Fixture::one_broker());
     // No pipe takes even one of these records whole.
     let mut input = String::new();
     for partition in (0..PARTITIONS).cycle().take(60) {
@@ -258,7 +250,7 @@ fn a_consumer_that_stops_reading_holds_nobody_up_and_commits_nothing_that_it_cou
 
 #[test]
 fn a_group_resumes_after_what_was_printed_and_can_be_described_moved_and_deleted() {
-    let cluster = one_broker();
+    let cluster = Fixture::one_broker();
     let text = |command: &str| cluster.run(command).text();
     let json = |command: &str| cluster.run(&format!("{command} --format json")).json();
     cluster.run("topic create t").ok();

@@ -20,13 +20,9 @@ topics:
   - name: 1e3
 ";
 
-fn one_broker() -> Fixture {
-    Fixture::with(1, 1, &["default.replication.factor=1"])
-}
-
 #[test]
 fn a_file_is_applied_whole_or_not_at_all_and_an_export_changes_nothing() {
-    let fixture = one_broker();
+    let fixture = Fixture::one_broker();
     let apply = |flags: &str, file: &str| fixture.run_with_input(&format!("topic apply -f - {flags}"), file.as_bytes());
     let export = || fixture.run("topic export").text();
     fixture.run("topic create other -c segment.bytes=123456789").ok();
@@ -65,7 +61,7 @@ fn a_file_is_applied_whole_or_not_at_all_and_an_export_changes_nothing() {
 
 #[test]
 fn a_change_that_deletes_records_says_how_many_and_asks() {
-    let fixture = one_broker();
+    let fixture = Fixture::one_broker();
     fixture.run("topic create old -p 2 -c retention.ms=-1").ok();
     let record = "{\"value\": \"from 2001\", \"timestamp\": 1000000000000}\n";
     fixture.run_with_input("produce old -p 0 --input jsonl", record.repeat(7).as_bytes()).ok();

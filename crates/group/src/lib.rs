@@ -36,7 +36,7 @@ pub use coordinator::{Coordinator, Counts};
 pub use entry::StoredRecord;
 pub use ledger::Ledger;
 pub use limits::{
-    LEASE, MAX_COMMIT_OFFSETS, MAX_METADATA_BYTES, MAX_NAME_BYTES, MAX_TOPICS, PING_INTERVAL, check_group_name,
+    LEASE, MAX_METADATA_BYTES, MAX_NAME_BYTES, MAX_TOPICS, PING_INTERVAL, check_commit_size, check_group_name,
 };
 pub use messages::{Attachment, Grant, GroupOffset, Host, Message, Notice, Output, Position, Profile, Ticket};
 pub use offsets::unknown_group;

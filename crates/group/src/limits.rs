@@ -10,9 +10,8 @@ pub const MAX_NAME_BYTES: usize = 255;
 pub const MAX_METADATA_BYTES: usize = 4096;
 /// The most topics that one member subscribes to.
 pub const MAX_TOPICS: usize = 1000;
-/// The most offsets in one commit.
-pub const MAX_COMMIT_OFFSETS: usize = 100_000;
 
+const MAX_COMMIT_OFFSETS: usize = 100_000;
 pub(crate) const MAX_MEMBERS: usize = 5000;
 /// For each partition of the offsets topic, as are the two sizes below.
 pub(crate) const MAX_GROUPS: usize = 10_000;
@@ -35,4 +34,11 @@ pub fn check_group_name(name: &str) -> Result<()> {
         length => format!("{length} bytes long"),
     };
     Err(Error::new(ErrorCode::InvalidRequest, format!("the group name is {fault}; use 1 to {MAX_NAME_BYTES} bytes")))
+}
+
+pub fn check_commit_size(offsets: usize) -> Result<()> {
+    if offsets <= MAX_COMMIT_OFFSETS {
+        return Ok(());
+    }
+    Err(Error::new(ErrorCode::LimitReached, format!("the commit has over {MAX_COMMIT_OFFSETS} offsets; split it")))
 }

@@ -8,7 +8,7 @@ use skidway_model::{Error, ErrorCode, Moment, Now, PartitionId, Result};
 use crate::classic::{Classic, Identity, Refusal};
 use crate::coordinator::{Coordinator, Group};
 use crate::entry::{Change, Commit};
-use crate::limits::{MAX_COMMIT_OFFSETS, check_group_name};
+use crate::limits::{check_commit_size, check_group_name};
 use crate::membership::Membership;
 use crate::messages::{GroupOffset, Output, Position, Ticket};
 
@@ -117,10 +117,7 @@ impl Coordinator {
     }
 
     fn store_named(&mut self, ticket: Ticket, group: &str, offsets: &[GroupOffset], now: Now) -> Result<()> {
-        if offsets.len() > MAX_COMMIT_OFFSETS {
-            let message = format!("the commit has over {MAX_COMMIT_OFFSETS} offsets; split it");
-            return Err(Error::new(ErrorCode::LimitReached, message));
-        }
+        check_commit_size(offsets.len())?;
         let resolve = |offset: &GroupOffset| {
             offset.check()?;
             let GroupOffset { topic, partition, .. } = offset;

@@ -165,3 +165,8 @@ impl Outcome {
         );
     }
 }
+
+/// One field of each row in a command's JSON.
+pub fn column(rows: &serde_json::Value, field: &str) -> Vec<serde_json::Value> {
+    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+}

@@ -17,7 +17,7 @@ use skidway_proto::v1::{self, PartitionDescription};
 use tempfile::TempDir;
 
 pub use self::certificates::Certificates;
-pub use self::command::{Outcome, Process, skidway};
+pub use self::command::{Outcome, Process, column, skidway};
 pub use self::rpc::{Rpc, fetch_request, produce_request};
 
 /// How long anything may take before it counts as never. It is reached only by a test that fails.
@@ -60,6 +60,11 @@ impl Fixture {
     /// One controller and three brokers.
     pub fn new() -> Self {
         Self::with(1, 3, &[])
+    }
+
+    /// One controller and one broker, whose topics have one replica.
+    pub fn one_broker() -> Self {
+        Self::with(1, 1, &["default.replication.factor=1"])
     }
 
     /// A setting given here replaces the harness's own of that name.

@@ -32,10 +32,6 @@ impl Fixture {
     }
 }
 
-fn column(rows: &Value, field: &str) -> Vec<Value> {
-    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
-}
-
 fn count_logs(data_dir: &Path) -> usize {
     fs::read_dir(data_dir.join("logs")).map_or(0, Iterator::count)
 }

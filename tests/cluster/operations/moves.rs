@@ -5,8 +5,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use skidway_proto::v1;
 
-use super::{column, count_logs};
-use crate::harness::{Fixture, eventually, lines};
+use super::count_logs;
+use crate::harness::{Fixture, column, eventually, lines};
 use crate::kafka;
 
 /// Some megabytes, so that more than a first reply's worth has to be copied.

@@ -3,10 +3,10 @@
 use serde_json::Value;
 use skidway_model::NodeId;
 
+use super::count_logs;
 use super::workload::{PARTITIONS, TOPIC, Workload};
-use super::{column, count_logs};
 use crate::controllers::newcomer;
-use crate::harness::{Fixture, eventually};
+use crate::harness::{Fixture, column, eventually};
 
 fn gap(counts: &[Value]) -> u64 {
     let counts = || counts.iter().map(|count| count.as_u64().unwrap());

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use skidway_group::{GroupOffset, MAX_COMMIT_OFFSETS, Position};
-use skidway_model::{Error, ErrorCode, Offset, PartitionId, Result};
+use skidway_group::{GroupOffset, Position, check_commit_size};
+use skidway_model::{ErrorCode, Offset, PartitionId, Result};
 use skidway_proto::v1;
 use skidway_proto::v1::subscribe_request::Request;
 
@@ -107,10 +107,7 @@ impl Session {
     }
 
     fn on_commit(&mut self, v1::Commit { id, offsets }: v1::Commit) -> Result<()> {
-        if offsets.len() > MAX_COMMIT_OFFSETS {
-            let message = format!("the commit has over {MAX_COMMIT_OFFSETS} offsets; split it");
-            return Err(Error::new(ErrorCode::LimitReached, message));
-        }
+        check_commit_size(offsets.len())?;
         let answer = |offsets, chosen| Purpose::Answer { id, offsets, covered: Vec::new(), chosen };
         let errand = match self.resolve(&offsets) {
             Ok(positions) => {
