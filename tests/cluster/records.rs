@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use skidway_model::ErrorCode;
 use skidway_proto::v1::{self, consume_response::Event};
 
-use crate::harness::{Fixture, PATIENCE, fetch_request, lines, produce_request};
+use crate::harness::{Fixture, PATIENCE, eventually, fetch_request, lines, produce_request};
 
 fn values(set: &v1::RecordSet) -> Vec<&[u8]> {
     set.records.iter().map(v1::StoredRecord::value).collect()
@@ -146,4 +146,29 @@ fn a_record_as_large_as_its_topic_allows_reaches_every_replica() {
     fixture.run_with_input("produce large", &line).ok();
     fixture.wait_for_replicas("large", 0, 1);
     fixture.assert_holds("large", &line);
+}
+
+#[test]
+fn writes_that_wait_for_a_leader_are_bounded_and_leave_room_for_other_topics() {
+    let mut fixture = Fixture::with(1, 2, &["queued.max.request.bytes=80MiB"]);
+    fixture.run("topic create stranded --replicas 1 -c max.message.bytes=32MiB").ok();
+    let (leader, _) = fixture.leader_and_followers("stranded");
+    fixture.stop(leader);
+    fixture.run("topic create healthy --replicas 1").ok();
+
+    // One fits in half of the limit, and two do not.
+    let (rpc, value) = (fixture.rpc(3 - leader), "x".repeat(21 << 20));
+    let write = || rpc.produce(produce_request("stranded", &[&value])).unwrap_err();
+    let is_hurried = |error: &skidway_model::Error| error.message.contains("queued.max.request.bytes");
+    let round = || {
+        thread::scope(|scope| {
+            let writers = [scope.spawn(write), scope.spawn(write)];
+            eventually("an answer", || writers.iter().any(|writer| writer.is_finished()), |any| *any);
+            rpc.produce(produce_request("healthy", &["a"])).unwrap();
+            writers.map(|writer| writer.join().unwrap())
+        })
+    };
+    let errors = eventually("two writes that overlap", round, |errors| errors.iter().any(is_hurried));
+    assert!(errors.iter().all(|error| error.code == ErrorCode::NotLeader && !error.outcome_unknown), "{errors:?}");
+    assert!(!errors.iter().all(is_hurried), "{errors:?}");
 }

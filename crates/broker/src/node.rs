@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::BrokerConfig;
+use crate::api::backlog::Backlog;
 use crate::api::crowding::Crowding;
 use crate::control::ControllerLink;
 use crate::courtesy::Courtesy;
@@ -52,6 +53,7 @@ pub struct Node {
     pub followers: FollowerStreams,
     pub courtesy: Courtesy,
     pub crowding: Crowding,
+    pub backlog: Backlog,
     pub groups: Groups,
     pub tiering: Tiering,
     /// The broker has asked the controller to move everything off it.
@@ -70,6 +72,7 @@ impl Node {
             id: config.data_dir.node(),
             gate: Gate::new(applied.subscribe(), config.settings.logins_required),
             peers: Peers::new(config.dialer.clone()),
+            backlog: Backlog::new(config.settings.network.arriving_bytes),
             config,
             membership: OnceLock::new(),
             applied,

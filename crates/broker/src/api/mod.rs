@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod answers;
 mod audit;
+pub mod backlog;
 mod changes;
 pub mod consume;
 pub mod crowding;

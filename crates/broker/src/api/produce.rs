@@ -11,7 +11,7 @@ use skidway_proto::v1::produce_result::Result as Outcome;
 use tokio::time::Instant;
 
 use super::plain::{self, Share};
-use super::{find_topic, invalid, known, routes, wait_of};
+use super::{ELECTION_PATIENCE, backlog, find_topic, invalid, known, routes, wait_of};
 use crate::access::{Caller, Rule};
 use crate::node::Node;
 use crate::requests::{self, Batch, Pending, Reach, Target, patiently};
@@ -26,6 +26,17 @@ struct Patience(Batch, Instant);
 
 pub fn timeout_of(milliseconds: u32) -> Duration {
     if milliseconds == 0 { DEFAULT_TIMEOUT } else { wait_of(milliseconds) }
+}
+
+/// A `Produce` call, which is counted for as long as it keeps its records.
+pub async fn call(node: &Arc<Node>, request: v1::ProduceRequest, caller: &Caller) -> Result<v1::ProduceResponse> {
+    let place = node.backlog.enter(&request)?;
+    let is_hurried = !place.may_await_leader && !request.leader_only;
+    let patience = if place.may_await_leader && !request.leader_only { ELECTION_PATIENCE } else { Duration::ZERO };
+    let submitted = submit(node, request, caller, patience).await?;
+    // A patient call keeps its batches until they are answered, in case their leader hands over.
+    let _place = (!patience.is_zero()).then_some(place);
+    submitted.response(node).await.map_err(|error| if is_hurried { backlog::explain_haste(error) } else { error })
 }
 
 /// `patience` is how long to wait for a leader. On a stream it is zero, as the wait would hold up other partitions.
@@ -52,7 +63,7 @@ pub async fn submit(
         (false, ..) => return Err(invalid("`batch` needs `partition`, and excludes `records` and `producer`")),
     };
 
-    let give_up = Instant::now() + if reach == Reach::Here { Duration::ZERO } else { patience.min(timeout) };
+    let give_up = Instant::now() + patience.min(timeout);
     let mut submitted = Vec::with_capacity(shares.len());
     for Share { partition, record_indexes, batch } in shares {
         let target = Target { id: topic.partition(partition)?.0, seen_epoch: LeaderEpoch(0), reach };

@@ -35,8 +35,7 @@ impl RecordService for Service {
 
     async fn produce(&self, request: Request<v1::ProduceRequest>) -> Answer<v1::ProduceResponse> {
         let (node, request, caller) = self.0.admit(request)?;
-        let submitted = produce::submit(node, request, &caller, ELECTION_PATIENCE).await;
-        respond(async { submitted?.response(node).await }.await)
+        respond(produce::call(node, request, &caller).await)
     }
 
     async fn produce_stream(

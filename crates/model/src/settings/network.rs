@@ -64,7 +64,7 @@ pub(super) const ARRIVING_BYTES: Definition = of_node(
     "queued.max.request.bytes",
     Kind::Size { min: 80 << 20, max: LARGEST, unlimited: false },
     Some("536870912"),
-    "The memory for gRPC requests of clients that are still arriving.",
+    "The memory for gRPC requests of clients that are still arriving, and as much again for `Produce` calls that wait.",
 );
 
 #[derive(Clone, Debug, PartialEq, Eq)]
