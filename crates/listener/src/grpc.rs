@@ -21,6 +21,7 @@ use tower::ServiceExt;
 
 use crate::arrivals::Inlet;
 use crate::calls::Calls;
+use crate::deadline::Deadline;
 use crate::gate::network_of;
 use crate::{Arrivals, Connection, Kind, Listener, Refused, Stream, Tasks};
 
@@ -80,7 +81,8 @@ async fn answer(connection: Connection, routes: Routes, arrivals: Option<Arc<Arr
     let (counted, is_client) = (calls.clone(), gate.kind == Kind::Client);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer.clone());
-        counted.track(routes.clone().oneshot(request.map(|body| inlet.meter(body))))
+        let deadline = Deadline::of(request.headers());
+        counted.track(deadline.enforce(routes.clone().oneshot(request.map(|body| inlet.meter(body)))))
     });
     let connection = http2::Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())

@@ -7,6 +7,7 @@
 
 mod arrivals;
 mod calls;
+mod deadline;
 mod gate;
 pub mod grpc;
 pub mod http;

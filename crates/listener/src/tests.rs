@@ -220,3 +220,15 @@ async fn a_call_that_is_evicted_fails_alone_and_can_be_retried() {
     server.wait_for("skidway_evicted_requests_total 1").await;
     server.wait_for("skidway_arriving_request_bytes 0").await;
 }
+
+#[tokio::test]
+async fn a_stream_ends_at_its_deadline() {
+    let server = Server::start(Kind::Client, ROOMY, None).await;
+    let mut request = tonic::Request::new(HealthCheckRequest::default());
+    // The client's own timer ends with the response's head, for which this leaves ample time.
+    request.set_timeout(Duration::from_secs(3));
+    let mut changes = server.health(None).watch(request).await.unwrap().into_inner();
+    changes.message().await.unwrap();
+    let error = from_status(&timeout(PATIENCE, changes.message()).await.unwrap().unwrap_err());
+    assert!(error.message.contains("grpc-timeout") && error.outcome_unknown, "{error:?}");
+}
