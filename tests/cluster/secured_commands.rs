@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::harness::{Fixture, Process, Turn, eventually, skidway};
+use crate::harness::{Fixture, Process, Turn, skidway};
 use crate::serve::{LoneNode, node_command};
 
 const PAGE: &str = include_str!("../../docs/security.md");
@@ -29,15 +29,6 @@ fn a_user_can_follow_the_security_page_and_keep_the_login_in_a_profile() {
     fs::write(file("node.properties"), example("Start a cluster with logins", home.path())).unwrap();
     let node = LoneNode::start(node_command(&file("data")).arg("--config").arg(file("node.properties")));
     node.run("topic list", b"").fails("a login is needed");
-
-    // The node refuses everybody until its controller has created the administrator.
-    let log_in = || {
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", "\"$0\" user whoami --user admin 2>&1 || echo refused", env!("CARGO_BIN_EXE_skidway")]);
-        shell.env_clear().env("HOME", home.path()).env("SKIDWAY_PASSWORD_FILE", file("admin.password"));
-        Process::spawn(shell.env("SKIDWAY_BROKERS", node.client.to_string())).finish().text()
-    };
-    eventually("the administrator", log_in, |answer| !answer.contains("refused"));
 
     let mut shell = Command::new("/bin/sh");
     shell.args(["-euc", &example("Add users and grant permissions", home.path())]).env_clear();

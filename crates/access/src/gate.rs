@@ -40,11 +40,13 @@ impl Gate {
     }
 
     /// Fails while logins are needed and nobody could have one that lets them in.
+    ///
+    /// Logins then fail with this error, which is retried, since the user may be the one that is about to be created.
     pub fn readiness(&self) -> Result<()> {
         self.look(|Metadata { access, .. }| {
             if self.0.insists && !access.logins_required && access.administrators().next().is_none() {
-                let message = "logins are required, and the cluster has no administrator yet; give the controllers \
-                               logins.admin.password.file";
+                let message = "the cluster is starting: logins are required, and it has no administrator yet. If this \
+                               lasts, give the controllers logins.admin.password.file";
                 return Err(Error::new(ErrorCode::Unavailable, message));
             }
             Ok(())

@@ -132,6 +132,7 @@ impl Gate {
 
     /// The listener must have verified the certificate.
     pub fn log_in_with_certificate(&self, common_name: &str) -> Result<Login> {
+        self.readiness()?;
         self.look(|metadata| match metadata.access.users.get(common_name) {
             Some(user) => Ok(Login::new(common_name, user.login_epoch, Method::Certificate)),
             None => Err(unauthenticated(format!(
@@ -172,6 +173,7 @@ impl Gate {
     }
 
     fn account(&self, name: &str) -> Result<Account> {
+        self.readiness()?;
         self.look(|metadata| {
             let decoy = password::decoy(&metadata.access.decoy_key, name);
             let real = metadata.access.users.get(name).and_then(|it| Some((it.login_epoch, it.password.clone()?)));

@@ -50,6 +50,7 @@ fn an_operator_secures_a_cluster_loses_the_password_and_gets_back_in() {
         (refusal(strict.as_nobody().who_am_i()), refusal(lax.as_nobody().who_am_i())),
         (Some(Unauthenticated), None)
     );
+    assert!(strict.as_user("boss", FIRST).who_am_i().unwrap_err().is_retriable());
 
     // One controller is enough, though it comes back as a standby. The other broker follows the cluster.
     let setting = format!("logins.admin.password.file={}", first.display());

@@ -5,7 +5,7 @@ use skidway_model::ErrorCode::{PermissionDenied, TooManyLogins, Unauthenticated,
 use skidway_model::metadata::{Permission, Record};
 
 use super::{PASSWORD, Rig, peer, refusal};
-use crate::{Action, Method, Resource};
+use crate::{Action, Mechanism, Method, Resource};
 
 const ADA: &[u8] = b"Basic YWRhOm9wZW4gc2VzYW1l";
 
@@ -16,12 +16,31 @@ async fn nobody_passes_without_metadata_and_a_node_that_insists_needs_logins_bef
         assert_eq!(refusal(rig.gate.admit(None, None, peer(1, 1)).await), Some(Unavailable));
         assert!(!rig.gate.principal(None).sees(Resource::Cluster));
         rig.found();
+        rig.set_user("root", None, vec![Permission::ADMINISTRATOR]);
         for (header, certificate) in [(None, None), (Some(&b"Bearer x"[..]), None), (None, Some("stranger"))] {
             let refused = refusal(rig.gate.admit(header, certificate, peer(1, 1)).await);
             assert_eq!(refused, insists.then_some(Unauthenticated));
         }
         assert_eq!(refusal(rig.gate.admit(Some(ADA), None, peer(1, 1)).await), Some(Unauthenticated));
     }
+}
+
+#[tokio::test]
+async fn a_login_that_comes_before_the_first_administrator_can_be_retried() {
+    let rig = Rig::new(true);
+    rig.found();
+    let attempts = async || {
+        [
+            refusal(rig.gate.readiness()),
+            refusal(rig.gate.admit(Some(ADA), None, peer(1, 1)).await),
+            refusal(rig.gate.admit(None, Some("ada"), peer(1, 1)).await),
+            refusal(rig.gate.begin_scram(Mechanism::Sha256, b"n,,n=ada,r=abcdefghijklmnop")),
+        ]
+    };
+    assert_eq!(attempts().await, [Some(Unavailable); 4]);
+    assert_eq!(rig.gate.0.metrics.failures.get(), 0);
+    rig.set_user("ada", Some(PASSWORD), vec![Permission::ADMINISTRATOR]);
+    assert_eq!(attempts().await, [None; 4]);
 }
 
 #[tokio::test]
