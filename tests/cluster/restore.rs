@@ -33,9 +33,6 @@ fn await_controllers(run: impl Fn(&str) -> Outcome) {
     eventually("three voters", list, |list| list.matches("standby").count() == 2 && list.contains("active"));
 }
 
-/// Until the active controller has seen that another has given its vote up, it lists that one as a voter.
-const VOTE_REGAINED: &str = "gets its vote back";
-
 /// Everything that is to come back, as the commands show it.
 fn contents(fixture: &Fixture) -> Vec<String> {
     let commands = ["topic export", "cluster config get", "user list", "acl list", "consume people -e -f %k=%s;"];
@@ -134,9 +131,6 @@ fn a_broker_and_a_controller_that_are_restored_from_old_copies_catch_up() {
         restore(&mut fixture, id, &backup);
     }
     fixture.heal();
-    let logs = || [102, 103].map(|id| fixture.node(id).log_tail(500)).concat();
-    eventually("its vote", logs, |logs| logs.contains(VOTE_REGAINED));
-    fixture.run("topic create last --timeout 80s").ok();
     await_controllers(|command| fixture.run(command));
     assert!(fixture.node(101).log_tail(200).contains("an old copy"));
 
@@ -183,7 +177,7 @@ fn a_node_with_both_roles_that_is_restored_from_an_old_copy_catches_up() {
         run("cluster health --wait --timeout 80s").ok();
     };
 
-    let [first, second, third] = [1, 2, 3].map(start);
+    let [first, second, _third] = [1, 2, 3].map(start);
     heal();
     run("topic create orders").ok();
     run_with("produce orders", &lines(0..500)).ok();
@@ -198,8 +192,6 @@ fn a_node_with_both_roles_that_is_restored_from_an_old_copy_catches_up() {
     copy(&data.path().join("backup"), &data.path().join("1"));
     let mut first = start(1);
     first.wait_for("an old copy");
-    eventually("its vote", || second.stderr() + &third.stderr(), |logs| logs.contains(VOTE_REGAINED));
-    run("topic create last --timeout 80s").ok();
     heal();
     drop(second);
     run_with("produce orders --timeout 80s", &lines(1000..1500)).ok();

@@ -1,7 +1,7 @@
 //! The handle on one controller's part in the quorum, from start to stop.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use openraft::ReadPolicy;
 use skidway_model::metadata::{Change, Metadata};
@@ -19,11 +19,12 @@ use crate::life::{Life, Setting};
 use crate::node::{Node, no_majority};
 use crate::role::Role;
 use crate::service::Service;
-use crate::status::QuorumStatus;
+use crate::status::{QuorumStatus, has_stale_answer};
 use crate::store::{Feeds, Store};
 
 const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(1900);
 const CONFIRM_RETRY: Duration = Duration::from_millis(10);
+const ROLL_CALL_PAUSE: Duration = Duration::from_millis(2);
 
 /// One controller's part in the quorum. Clones share it, and dropping the last one begins a [`Quorum::shutdown`].
 #[derive(Clone)]
@@ -96,8 +97,22 @@ impl Quorum {
         timeout(DEADLINE, confirm).await.map_err(|_| no_majority())?
     }
 
+    /// A controller that has just gone, or has given its vote up, still counts here for 1.5 s.
     pub fn status(&self) -> QuorumStatus {
         QuorumStatus::of(&self.node())
+    }
+
+    /// The status for an operator to act on: a controller is reachable only if Raft has heard from it after the call
+    /// began. It takes up to 1.5 s if one has just gone, and also does what [`Quorum::confirm_leadership`] does.
+    pub async fn call_roll(&self) -> Result<QuorumStatus> {
+        let (node, began) = (self.node(), Instant::now());
+        // It fails only if Raft has stopped, and then so does the confirmation.
+        let _ = node.raft.trigger().heartbeat().await;
+        while has_stale_answer(&node.metrics(), began.elapsed()) {
+            tokio::time::sleep(ROLL_CALL_PAUSE).await;
+        }
+        self.confirm_leadership().await?;
+        Ok(self.status())
     }
 
     /// The cluster that this controller has founded or been taken into.

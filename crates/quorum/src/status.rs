@@ -25,7 +25,7 @@ pub struct QuorumStatus {
 pub struct ControllerStatus {
     pub id: NodeId,
     pub address: String,
-    /// False before the founding, and while it is being added or rebuilt.
+    /// False before the founding, and until the change that adds or rebuilds it is committed.
     pub voter: bool,
     /// Whether it has answered lately. Only the leader knows.
     pub reachable: Option<bool>,
@@ -63,10 +63,26 @@ fn describe(metrics: &Metrics, id: NodeId, address: String) -> ControllerStatus 
     ControllerStatus {
         id,
         address,
-        voter: membership.voter_ids().any(|voter| Some(voter) == member),
+        voter: member.is_some_and(|member| has_seat(metrics, &member)),
         reachable: on_leader.map(|member| is_reachable(metrics, &member)),
         entries_behind: on_leader.map(|member| entries_behind(metrics, &member)),
     }
+}
+
+/// A member that is in only one half of a joint quorum cannot stand in for another, and one that a new leader may yet
+/// find in that state is no better.
+fn has_seat(metrics: &Metrics, member: &Member) -> bool {
+    [&metrics.membership_config, &metrics.committed_membership_config].into_iter().all(|stored| {
+        let sets = stored.membership().get_joint_config();
+        !sets.is_empty() && sets.iter().all(|voters| voters.contains(member))
+    })
+}
+
+/// Whether some member passes for reachable on an answer that is older than `age`.
+pub fn has_stale_answer(metrics: &Metrics, age: Duration) -> bool {
+    let mut others =
+        metrics.membership_config.nodes().map(|(member, _)| member).filter(|member| **member != metrics.id);
+    others.any(|member| silence_of(metrics, member).is_some_and(|silence| age < silence && silence < CONTACT))
 }
 
 /// On the leader, how long ago it sent the last request that `member` answered.

@@ -36,8 +36,8 @@ pub(super) async fn introduce(node: &Node, request: IntroduceRequest) -> Introdu
 
 pub(super) async fn describe(node: &Node, request: DescribeQuorumRequest) -> Result<DescribeQuorumResponse> {
     identify(node, request.sender.as_ref())?;
-    node.quorum.confirm_leadership().await?;
-    let (metadata, status) = (node.metadata(), node.quorum.status());
+    let status = node.quorum.call_roll().await?;
+    let metadata = node.metadata();
     let (mut controllers, mut joining) = v1::ControllerDescription::all_in(&metadata);
     for described in controllers.iter_mut().chain(&mut joining) {
         let found = status.controllers.iter().find(|controller| controller.id.0 == described.id);
@@ -65,7 +65,7 @@ pub(super) async fn investigate(node: &Node, request: v1::ChangeControllersReque
     request.add.values().try_for_each(|address| transport::check_address(address))?;
     let add: Vec<_> = request.add.into_iter().map(|(id, address)| (NodeId(id), address)).collect();
     let answers = join_all(add.iter().map(|(id, address)| meet(node, *id, address)).collect::<Vec<_>>()).await;
-    let running = node.quorum.status().controllers.into_iter().filter(ControllerStatus::is_up);
+    let running = node.quorum.call_roll().await?.controllers.into_iter().filter(ControllerStatus::is_up);
     Ok(ControllerRequest {
         newcomers: add.iter().map(|(id, _)| *id).zip(answers).collect(),
         add: add.into_iter().collect(),

@@ -82,6 +82,27 @@ fn r17_a_volume_that_is_rolled_back_is_found_out_by_a_controller_that_has_restar
     rejoins(&mut cluster, &member);
 }
 
+/// An operator who is told that all three are up may stop any of them.
+#[test]
+fn r17_a_controller_counts_only_while_it_can_stand_in_for_another() {
+    let mut cluster = Cluster::new(3).founded();
+    let count_up = |cluster: &Cluster| {
+        let status = cluster.runtime.block_on(cluster.quorum(cluster.active().0).call_roll()).ok()?;
+        Some(status.controllers.iter().filter(|controller| controller.is_up()).count())
+    };
+    let await_three = |cluster: &Cluster| eventually("three are up", || count_up(cluster).filter(|up| *up == 3));
+    await_three(&cluster);
+    let lost = cluster.active().1[0];
+    cluster.wipe(lost);
+    assert!(eventually("a roll call", || count_up(&cluster)) < 3);
+
+    cluster.start(lost);
+    await_three(&cluster);
+    let (active, others) = cluster.active();
+    cluster.kill(if active == lost { others[0] } else { active });
+    cluster.commit(topic("second"));
+}
+
 fn rejoins(cluster: &mut Cluster, old: &Option<skidway_proto::cluster::RaftMember>) {
     eventually("it gives up its identity", || (cluster.probe(3).member != *old).then_some(()));
     cluster.await_vote(3);

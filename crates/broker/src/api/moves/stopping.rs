@@ -5,13 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::join_all;
 use skidway_model::metadata::{Metadata, PartitionState};
 use skidway_model::{NodeId, Result};
-use skidway_proto::cluster::IntroduceRequest;
-use skidway_proto::cluster::control_service_client::ControlServiceClient;
 use skidway_proto::v1::{CheckStopRequest, CheckStopResponse, ControllerDescription, Finding};
-use tokio::time::timeout;
 
 use crate::api::health::{MAX_FINDINGS, about, brokers, finding};
 use crate::api::{describe, invalid};
@@ -25,10 +21,7 @@ pub async fn check_stop(node: &Node, request: CheckStopRequest) -> Result<CheckS
         return Err(invalid(format!("the cluster has no node {id}; see `skidway cluster info`")));
     }
     let mut obstacles = Vec::from_iter(match quorum {
-        Ok(quorum) => {
-            let checks: Vec<_> = quorum.controllers.into_iter().map(|it| recheck(node, it, id)).collect();
-            majority_lost(&join_all(checks).await, id)
-        }
+        Ok(quorum) => majority_lost(&quorum.controllers, id),
         Err(_) => {
             let message = format!("no controller is active, so nothing can fail over: {}", node.controller.trouble());
             Some(finding("no_controller", message, metadata.controllers.keys()))
@@ -42,23 +35,6 @@ pub async fn check_stop(node: &Node, request: CheckStopRequest) -> Result<CheckS
     let obstacle_count = obstacles.len() as u32;
     obstacles.truncate(MAX_FINDINGS);
     Ok(CheckStopResponse { can_stop: obstacle_count == 0, obstacles, obstacle_count })
-}
-
-/// Marks a controller that is to stay as down, unless it answers and has its data.
-async fn recheck(node: &Node, mut controller: ControllerDescription, stopping: NodeId) -> ControllerDescription {
-    let id = NodeId(controller.id);
-    if id != stopping && controller.up == Some(true) {
-        let answer = timeout(describe::PATIENCE, is_member(node, id, &controller.address)).await;
-        controller.up = Some(answer.unwrap_or(false));
-    }
-    controller
-}
-
-async fn is_member(node: &Node, id: NodeId, address: &str) -> bool {
-    let Ok(channel) = node.config.dialer.channel(id, address) else { return false };
-    let mut client = ControlServiceClient::new(channel);
-    let answer = client.introduce(IntroduceRequest::default()).await.map(tonic::Response::into_inner);
-    answer.is_ok_and(|answer| answer.node_id == id.0 && !answer.cluster_id.is_empty())
 }
 
 fn majority_lost(controllers: &[ControllerDescription], id: NodeId) -> Option<Finding> {
