@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use skidway::local::Role;
 use skidway_model::NodeId;
 
-use crate::harness::{Fixture, eventually, lines};
+use crate::harness::{Fixture, PATIENCE, eventually, lines};
 
 /// Starts one more controller with these settings, and gives it as `controller add` takes it.
 pub fn newcomer(fixture: &mut Fixture, settings: &[&str]) -> String {
@@ -85,4 +85,26 @@ fn all_controllers_are_replaced_under_a_producer_and_the_cluster_restarts_with_i
     }
     assert!(fixture.run("cluster upgrade").text().contains("stays at format level 1"));
     fixture.run("cluster upgrade --to 2 --yes").fails("which supports level 1");
+}
+
+#[test]
+fn r17_no_broker_follows_a_cluster_that_a_wiped_controller_founds_by_mistake() {
+    let mut fixture = Fixture::with(1, 1, &[]);
+    let both = [(); 2].map(|()| newcomer(&mut fixture, &[])).join(" ");
+    change(&fixture, &format!("add {both} --yes"));
+    fixture.run("topic create orders --replicas 1").ok();
+    fixture.run_with_input("produce orders", &lines(0..100)).ok();
+    fixture.cluster.stop_all().unwrap();
+
+    let directory = fixture.node(101).data_dir().to_owned();
+    std::fs::remove_dir_all(&directory).unwrap();
+    [101, 1].into_iter().for_each(|id| fixture.node(id).start().unwrap());
+    let broker = fixture.node(1);
+    eventually("its refusal", || format!("{:?}", broker.readiness()), |reason| reason.contains("belongs to cluster"));
+
+    [102, 103].into_iter().for_each(|id| fixture.node(id).start().unwrap());
+    assert!(!eventually("its exit", || fixture.node(101).poll_exit(), Option::is_some).unwrap().success());
+    assert!(fixture.node(101).log_tail(5).contains("has founded a cluster of its own"));
+    fixture.cluster.wait_ready(PATIENCE, || false).unwrap();
+    assert_eq!(fixture.run("consume orders -e --timeout 80s").ok(), lines(0..100));
 }

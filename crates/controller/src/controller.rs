@@ -1,6 +1,7 @@
 //! The handle on a running controller, from start to stop.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 use skidway_model::metadata::{AccessEdit, Metadata, Profile};
@@ -25,6 +26,8 @@ pub struct ControllerConfig {
     pub known: Arc<KnownCluster>,
     pub settings: NodeSettings,
     pub dialer: Dialer,
+    /// Whoever starts the node knows that no cluster exists yet, so it need not listen for one (R17).
+    pub is_new_cluster: bool,
 }
 
 /// A running controller, active or not. Clones share it, and dropping the last one ends its deciding.
@@ -37,13 +40,13 @@ pub struct Controller {
 impl Controller {
     /// Recovers the stored state and returns, without waiting for the other controllers.
     pub async fn start(config: ControllerConfig) -> Result<Self> {
-        let ControllerConfig { data_dir, known, dialer, settings } = config;
+        let ControllerConfig { data_dir, known, dialer, settings, is_new_cluster } = config;
         let id = data_dir.node();
         let quorum = Quorum::start(QuorumConfig {
             data_dir,
             known: known.clone(),
             dialer: dialer.clone(),
-            listen_first: LISTEN_FIRST,
+            listen_first: if is_new_cluster { Duration::ZERO } else { LISTEN_FIRST },
             snapshot_every: settings.metadata_snapshot_entries,
         })
         .await?;

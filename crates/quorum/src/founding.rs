@@ -7,17 +7,20 @@
 //!
 //! A cluster may have gained controllers that the list lacks. They call on each of their number several times a second,
 //! so the founder first listens for that long, and never founds once it has been called on.
+//!
+//! If they were all down or out of reach, it founds a second cluster, which nobody with data from the first one joins.
+//! Its clients would write to a cluster that is to be thrown away, so it stops when the first one's leader calls.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use skidway_model::versions::{FormatLevel, Span};
-use skidway_model::{Error, ErrorCode};
+use skidway_model::{ClusterId, Error, ErrorCode};
 
 use crate::node::Node;
 use crate::notice::Notice;
-use crate::peers::list;
+use crate::peers::{Introduction, list};
 use crate::types::Member;
 
 const RETRY: Duration = Duration::from_millis(250);
@@ -113,4 +116,32 @@ async fn found(node: &Node, members: BTreeSet<Member>) -> Result<(), Error> {
     node.join(cluster).await?;
     tracing::info!(%cluster, "founded the cluster");
     Ok(())
+}
+
+/// Notes a controller of another cluster whose metadata has this sole controller's id at this very address. A slip in
+/// somebody's `--controllers` cannot cause that, as an address is recorded only once its controller has answered there.
+pub fn note_rival(node: &Node, other: &Introduction) {
+    let (peers, me) = (&node.peers, node.peers.me.node);
+    let is_named = peers.address(me).is_some_and(|address| other.names(me, &address));
+    if let Some(theirs) = other.cluster.filter(|_| is_named && peers.known.is_alone())
+        && node.rival.set(theirs).is_ok()
+    {
+        tracing::warn!("{}", usurpation(node, theirs));
+    }
+}
+
+/// For a call from the elected leader of another cluster, which is thus no stray node but a majority at work.
+pub fn yield_to_rival(node: &Node, theirs: ClusterId) {
+    if node.rival.get() == Some(&theirs) && node.peers.known.is_alone() {
+        node.failure.report(Error::new(ErrorCode::WrongIdentity, usurpation(node, theirs)));
+    }
+}
+
+fn usurpation(node: &Node, theirs: ClusterId) -> String {
+    let me = node.peers.me.node;
+    format!(
+        "controller {me} has founded a cluster of its own, but cluster {theirs} has its controller {me} at this address. \
+         To rejoin that one, move this node's data directory aside, and start it with that cluster's controllers in \
+         --controllers. To keep both clusters, run `skidway controller remove {me}` in that one"
+    )
 }

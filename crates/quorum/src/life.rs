@@ -58,6 +58,7 @@ impl Life {
             probed: Notify::new(),
             listen_first: config.listen_first,
             claimed_by: OnceLock::new(),
+            rival: OnceLock::new(),
             founding_level: Mutex::new(None),
             is_vetted: AtomicBool::new(!is_copy),
         });

@@ -43,6 +43,8 @@ pub struct Node {
     pub listen_first: Duration,
     /// A cluster that has called on this controller as one of its own, before taking it in.
     pub claimed_by: OnceLock<ClusterId>,
+    /// Another cluster that takes this controller for one of its own, after it has founded its own.
+    pub rival: OnceLock<ClusterId>,
     /// The highest that all the founding controllers support, if this one has heard from all.
     pub founding_level: Mutex<Option<FormatLevel>>,
     /// False while the files are a copy that may be old. Raft is then told nothing, and does nothing.

@@ -63,6 +63,11 @@ impl Introduction {
         })
     }
 
+    /// Whether its metadata has controller `node` at `address`.
+    pub fn names(&self, node: NodeId, address: &str) -> bool {
+        self.referral.controllers.get(&node).is_some_and(|named| named == address)
+    }
+
     /// Whether its quorum lacks `member`, whose tally it then has never known or has dropped.
     pub fn disowns(&self, member: Member) -> bool {
         self.tallies.len() > 1 && !self.tallies.contains_key(&member)
@@ -153,7 +158,7 @@ impl Peers {
             return Err(about(format!("is really node {}: correct --controllers", other.member.node)));
         }
         if let Some(theirs) = other.cluster.filter(|theirs| ours.is_some_and(|ours| ours != *theirs)) {
-            let remedy = "correct --controllers, or empty its data directory";
+            let remedy = "correct its address, or start it on an empty directory with this cluster's controllers in --controllers";
             return Err(about(format!("belongs to another cluster, {theirs}: {remedy}")));
         }
         self.hear(&other);

@@ -19,6 +19,7 @@ use tokio::sync::watch;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::failure::blocking;
+use crate::founding;
 use crate::node::Node;
 use crate::peers::Introduction;
 use crate::tallies::Counts;
@@ -52,6 +53,9 @@ async fn admit(
     let me = peers.me;
     let refuse = |message: String| Err(to_status(Error::new(ErrorCode::WrongIdentity, message)));
     if let Some(own) = node.cluster().await.filter(|own| *own != cluster) {
+        if vote.committed && recipient.node == me.node {
+            founding::yield_to_rival(node, cluster);
+        }
         return refuse(format!("controller {} belongs to cluster {own}, not cluster {cluster}", me.node));
     }
     if recipient.node == me.node {
@@ -124,6 +128,9 @@ impl QuorumService for Service {
             let claimant = other.cluster.filter(|theirs| own.is_none_or(|own| own == *theirs));
             if let Some(cluster) = claimant.filter(|_| request.recipient == peers.me.node.0) {
                 note_claim(&node, cluster, other.format_level)?;
+            }
+            if own.is_some() && own != other.cluster {
+                founding::note_rival(&node, &other);
             }
             peers.hear(&other);
         }

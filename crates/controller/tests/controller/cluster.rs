@@ -46,7 +46,13 @@ pub async fn start(configurations: &[&[(&str, &str)]]) -> Vec<Member> {
         let cluster = check_cluster_settings(configuration.iter().copied()).unwrap();
         let settings = NodeSettings { cluster, ..NodeSettings::default() };
         let known = KnownCluster::open(&data_dir, controllers.clone(), &controllers[&id], Versions::current()).unwrap();
-        let config = ControllerConfig { data_dir, known: Arc::new(known), dialer: Default::default(), settings };
+        let config = ControllerConfig {
+            data_dir,
+            known: Arc::new(known),
+            dialer: Default::default(),
+            settings,
+            is_new_cluster: false,
+        };
         let controller = Controller::start(config).await.unwrap();
 
         let mut routes = RoutesBuilder::default();

@@ -105,3 +105,32 @@ fn r17_a_controller_that_has_been_called_on_founds_nothing_even_without_a_majori
     cluster.probe_as(1, Some(call));
     cluster.watch(|cluster| assert_eq!(cluster.quorum(1).cluster(), None));
 }
+
+#[test]
+fn r17_a_controller_that_has_founded_a_second_cluster_stops_when_the_first_calls_and_can_rejoin_it() {
+    let mut cluster = Cluster::new(1).founded();
+    for id in 2..=3 {
+        cluster.bind(id);
+        cluster.start(id);
+    }
+    cluster.change(&[2, 3], &[]);
+    let first = cluster.agreed();
+    (2..=3).for_each(|id| cluster.kill(id));
+    cluster.wipe(1);
+    cluster.start(1);
+    cluster.commit(topic("astray"));
+
+    // A stray node of the first cluster neither follows it nor stops it.
+    cluster.start(2);
+    cluster.assert_nobody_is_active(&[2]);
+    cluster.commit(topic("further astray"));
+
+    cluster.start(3);
+    let failure = cluster.runtime.block_on(async { tokio::time::timeout(PATIENCE, cluster.quorum(1).failed()).await });
+    assert!(failure.unwrap().message.contains(&format!("cluster {} has its controller 1", first.cluster.unwrap())));
+    cluster.wipe(1);
+    cluster.controllers.insert(NodeId(2), cluster.address(2));
+    cluster.start(1);
+    cluster.await_vote(1);
+    assert_eq!((cluster.agreed().cluster, &cluster.agreed().topics), (first.cluster, &first.topics));
+}

@@ -108,7 +108,9 @@ impl Cluster {
     /// Starts every node that is down, or none if one of their ports is taken.
     pub fn start_all(&mut self) -> Result<()> {
         self.nodes.iter().filter(|node| node.state() == State::Down).try_for_each(Node::check_ports)?;
-        self.nodes.iter_mut().filter(|node| node.state() == State::Down).try_for_each(Node::start)
+        let is_new = self.nodes.iter().all(|node| node.state() == State::Down && !node.data_dir().exists());
+        let flag = is_new.then_some("--new-cluster");
+        self.nodes.iter_mut().filter(|node| node.state() == State::Down).try_for_each(|node| node.start_with(flag))
     }
 
     /// Waits until every running node is ready, or until `is_cancelled`. A node that exits meanwhile is an error that

@@ -208,6 +208,11 @@ impl Node {
 
     /// Starts the process, and does not wait for it to be ready.
     pub fn start(&mut self) -> Result<()> {
+        self.start_with(None)
+    }
+
+    /// `flag` holds for this run alone.
+    pub(super) fn start_with(&mut self, flag: Option<&str>) -> Result<()> {
         if let Some(pid) = self.pid() {
             bail!("{self} is already running, as process {pid}");
         }
@@ -216,6 +221,7 @@ impl Node {
         let child = Command::new(&self.program)
             .args(&self.arguments)
             .arg("--exit-with-stdin")
+            .args(flag)
             // These are meant for a node that is started by hand, and would give all of ours one address.
             .env_remove("SKIDWAY_ADVERTISE")
             .env_remove("SKIDWAY_CLUSTER_ADVERTISE")

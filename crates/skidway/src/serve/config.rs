@@ -52,6 +52,7 @@ pub struct Config {
     pub roles: Roles,
     /// `None` in a cluster of one.
     pub controllers: Option<BTreeMap<NodeId, String>>,
+    pub is_new_cluster: bool,
     pub listen: String,
     pub cluster_listen: String,
     pub http_listen: String,
@@ -89,6 +90,7 @@ impl Config {
             data_dir: given.require("data.dir", parse_directory)?,
             roles,
             controllers,
+            is_new_cluster: flags.new_cluster,
             listen: listen("listen", DEFAULT_LISTEN)?,
             cluster_listen: listen("cluster.listen", DEFAULT_CLUSTER_LISTEN)?,
             http_listen: listen("http.listen", DEFAULT_HTTP_LISTEN)?,

@@ -72,6 +72,9 @@ pub struct Flags {
     /// Exit at once when standard input closes, which ties a child's life to its parent's
     #[arg(long, hide = true)]
     pub exit_with_stdin: bool,
+    /// Do not listen for an existing cluster before founding one; for a parent that has seen that none exists
+    #[arg(long, hide = true)]
+    pub new_cluster: bool,
 }
 
 impl Flags {

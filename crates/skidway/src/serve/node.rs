@@ -146,7 +146,7 @@ impl Parts {
         kafka_addresses: BTreeMap<String, String>,
     ) -> Result<Self> {
         let (insists, path) = (config.settings.logins_required, config.data_dir.clone());
-        let Config { first_administrator, node_id, roles, controllers, settings, tls, .. } = config;
+        let Config { first_administrator, node_id, roles, controllers, settings, tls, is_new_cluster, .. } = config;
         let dialer = tls.dialer()?;
         let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
         let known = Arc::new(KnownCluster::open(&data_dir, controllers, &cluster.advertised, Versions::current())?);
@@ -164,7 +164,7 @@ impl Parts {
             parts.broker = Some(Broker::start(config).await?);
         }
         if roles.controller {
-            match Controller::start(ControllerConfig { data_dir, known, settings, dialer }).await {
+            match Controller::start(ControllerConfig { data_dir, known, settings, dialer, is_new_cluster }).await {
                 Ok(controller) => parts.controller = Some(controller),
                 Err(error) => {
                     parts.shutdown().await;
