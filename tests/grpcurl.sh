@@ -88,7 +88,7 @@ LOGIN=$(printf admin:not-the-password | base64) expect_refusal Unauthenticated s
 expect_refusal "this port needs TLS" grpcurl -plaintext "$(address_of client)" list
 printf 'user = "admin:%s"\n' "$password" |
     curl -fsS --noproxy '*' -K - --cacert "$scratch/tls/ca.crt" "https://$(address_of http)/metrics" |
-    grep ^skidway_certificate_expiry_time_seconds
+    grep ^skidway_certificate_expiry_timestamp_seconds
 expect "the status of /metrics in plain text" \
     "$(curl -s --noproxy '*' -o /dev/null -w '%{http_code}' "http://$(address_of http)/metrics")" 400
 

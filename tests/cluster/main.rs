@@ -16,6 +16,7 @@ mod groups;
 mod harness;
 mod kafka;
 mod min_insync;
+mod monitoring;
 mod operations;
 mod prediction;
 mod records;

@@ -205,15 +205,6 @@ fn metrics_and_health_follow_the_cluster() {
         assert!(sample("process_resident_memory_bytes") > Some(0.0) && sample("process_open_fds") > Some(0.0));
         assert!(sample("process_cpu_seconds_total").is_some());
     }
-    let pages = [http, fixture.node(101).http_address()].map(|node| http_get(node, "/metrics").unwrap().1).concat();
-    let exported: Vec<_> = pages.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()).collect();
-    let documented = include_str!("../../docs/metrics.md");
-    assert!(exported.len() > 30, "{pages}");
-    for name in exported {
-        let is_listed =
-            ["", "_total", "_info"].iter().any(|suffix| documented.contains(&format!("| `{name}{suffix}` |")));
-        assert!(is_listed, "docs/metrics.md lacks {name}");
-    }
     assert_eq!(http_get(http, "/nowhere").unwrap().0, 404);
 
     followers.into_iter().for_each(|follower| fixture.kill(follower));

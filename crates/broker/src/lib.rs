@@ -17,6 +17,7 @@ mod clock;
 mod control;
 mod courtesy;
 mod groups;
+mod holdings;
 mod lifecycle;
 mod metrics;
 mod node;

@@ -10,10 +10,11 @@ use skidway_model::control::LogEnd;
 use skidway_model::metadata::BrokerState;
 use skidway_model::{Error, ErrorCode, PartitionId, Result};
 use skidway_replica::StoredLogs;
-use skidway_storage::{CleanMarker, Disk, OsDisk, Scheduler};
+use skidway_storage::{CleanMarker, Scheduler};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
+use crate::metrics::Metrics;
 use crate::node::{Node, unblock};
 use crate::partition::Wiring;
 use crate::{BrokerConfig, control, groups, replication, tiering, upkeep};
@@ -27,7 +28,8 @@ const CLOSE: Duration = Duration::from_secs(20);
 const RECOVERY_THREADS: usize = 16;
 
 pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
-    let disk: Arc<dyn Disk> = Arc::new(OsDisk);
+    let metrics = Metrics::default();
+    let disk = metrics.timed_disk();
     let logs = {
         let (disk, data_dir) = (Arc::clone(&disk), Arc::clone(&config.data_dir));
         unblock(move || {
@@ -46,7 +48,7 @@ pub async fn start(config: BrokerConfig) -> Result<Arc<Node>> {
         for_leaders: Default::default(),
         reports: Default::default(),
         usage: Default::default(),
-        metrics: Default::default(),
+        metrics,
     };
     let node = Arc::new(Node::new(config, wiring, logs));
     upkeep::start(&node).await;

@@ -18,7 +18,7 @@ use tonic::service::RoutesBuilder;
 use crate::inbox::Inbox;
 use crate::node::Node;
 use crate::service::Service;
-use crate::{configuration, driver, securing};
+use crate::{configuration, driver, metrics, securing};
 
 #[derive(Clone, Debug)]
 pub struct ControllerConfig {
@@ -56,6 +56,7 @@ impl Controller {
         let (inbox, requests) = Inbox::new();
         let node = Arc::new(Node::new(id, profile, known, dialer, quorum, inbox));
         node.spawn(driver::run(node.clone(), requests));
+        node.spawn(metrics::count_elections(node.clone()));
         node.spawn(configuration::keep_reported(node.clone()));
         Ok(Self { _stop_on_drop: Arc::new(node.stop.clone().drop_guard()), node })
     }
@@ -78,7 +79,7 @@ impl Controller {
 
     /// Adds the metrics under their full names.
     pub fn register_metrics(&self, registry: &mut Registry) {
-        self.node.metrics.register(registry, &self.node.quorum);
+        metrics::register(&self.node, registry);
     }
 
     /// Succeeds if the cluster is founded and a controller, this or another, is known to be active.

@@ -41,7 +41,7 @@ impl Metrics {
         registry.register("connections", "Open connections of Kafka's clients", metrics.connections.clone());
         registry.register("closed_connections", "Connections that have ended", metrics.closed.clone());
         registry.register("requests", "Requests received", metrics.requests.clone());
-        registry.register("request_seconds", "From a request to its reply", metrics.request_seconds.clone());
+        registry.register("request_duration_seconds", "From a request to its reply", metrics.request_seconds.clone());
         registry.register("errors", "Error codes in replies", metrics.errors.clone());
         metrics
     }

@@ -23,7 +23,8 @@ use crate::arrivals::Inlet;
 use crate::calls::Calls;
 use crate::deadline::Deadline;
 use crate::gate::network_of;
-use crate::{Arrivals, Connection, Kind, Listener, Refused, Stream, Tasks};
+use crate::requests::follow;
+use crate::{Arrivals, Connection, Kind, Listener, Refused, Requests, Stream, Tasks};
 
 /// Calls at once on one client's connection. Nodes have no such limit, as they wait on each other for each partition.
 const MAX_CLIENT_CALLS: u32 = 1024;
@@ -32,10 +33,18 @@ const MAX_CLIENT_CALLS: u32 = 1024;
 const REFUSED_CALLS: u32 = 16;
 const REFUSED_WINDOW_BYTES: u32 = 64 << 10;
 
-/// Serves the routes. Requests are counted in `arrivals`, if it is given.
-pub fn serve(listener: Listener, routes: Routes, arrivals: Option<Arc<Arrivals>>, tasks: &Tasks) {
+/// What the calls of clients are counted in, and those between nodes are not.
+#[derive(Clone)]
+pub struct Meters {
+    pub arrivals: Arc<Arrivals>,
+    pub requests: Arc<Requests>,
+}
+
+/// Serves the routes for clients.
+pub fn serve(listener: Listener, routes: Routes, meters: Meters, tasks: &Tasks) {
     let (routes, closing) = (routes.prepare(), tasks.closing.clone());
-    listener.spawn(tasks, move |opened| answer_or_refuse(opened, routes.clone(), arrivals.clone(), closing.clone()));
+    listener
+        .spawn(tasks, move |opened| answer_or_refuse(opened, routes.clone(), Some(meters.clone()), closing.clone()));
 }
 
 /// Serves the routes between nodes, and hands the connections that are for replication to `replicate`.
@@ -66,23 +75,25 @@ async fn is_for_replication(stream: &Stream) -> bool {
 async fn answer_or_refuse(
     opened: Result<Connection, Refused>,
     routes: Routes,
-    arrivals: Option<Arc<Arrivals>>,
+    meters: Option<Meters>,
     closing: CancellationToken,
 ) {
     match opened {
-        Ok(connection) => answer(connection, routes, arrivals, closing).await,
+        Ok(connection) => answer(connection, routes, meters, closing).await,
         Err(refused) => drop(closing.run_until_cancelled(Box::pin(refuse(refused))).await),
     }
 }
 
-async fn answer(connection: Connection, routes: Routes, arrivals: Option<Arc<Arrivals>>, closing: CancellationToken) {
+async fn answer(connection: Connection, routes: Routes, meters: Option<Meters>, closing: CancellationToken) {
     let Connection { stream, peer, gate } = connection;
+    let (arrivals, requests) = meters.map(|meters| (meters.arrivals, meters.requests)).unzip();
     let (calls, inlet) = (Calls::default(), Inlet::new(arrivals, network_of(peer.address.ip())));
     let (counted, is_client) = (calls.clone(), gate.kind == Kind::Client);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer.clone());
         let deadline = Deadline::of(request.headers());
-        counted.track(deadline.enforce(routes.clone().oneshot(request.map(|body| inlet.meter(body)))))
+        let call = requests.as_ref().map(|requests| requests.begin(request.uri().path()));
+        counted.track(follow(call, deadline.enforce(routes.clone().oneshot(request.map(|body| inlet.meter(body))))))
     });
     let connection = http2::Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())

@@ -23,7 +23,7 @@ use tonic_health::pb::health_client::HealthClient;
 use tonic_health::server::{HealthReporter, health_reporter};
 
 use crate::gate::{MAX_STRANGERS, network_of};
-use crate::{Arrivals, Gate, Kind, Limits, Listener, Metrics, Peer, Tasks, grpc, http};
+use crate::{Arrivals, Gate, Kind, Limits, Listener, Metrics, Peer, Requests, Tasks, grpc, http};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const ROOMY: Limits = Limits { connections: 100, connections_per_address: 100, setup: PATIENCE, idle: PATIENCE };
@@ -51,7 +51,8 @@ impl Server {
             http::serve(listener, probes.clone().route("/peer", peer), probes, &Tasks::default());
         } else {
             let arrivals = Arrivals::new(ARRIVING_BYTES, &mut registry);
-            grpc::serve(listener, Routes::new(service), Some(arrivals), &Tasks::default());
+            let meters = grpc::Meters { arrivals, requests: Requests::new(Vec::new(), &mut registry) };
+            grpc::serve(listener, Routes::new(service), meters, &Tasks::default());
         }
         Self { address, registry, health }
     }

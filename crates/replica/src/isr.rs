@@ -1,6 +1,7 @@
 //! The leader's view of the ISR: moving the watermark, and proposing who should join or leave.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use skidway_model::metadata::PartitionState;
 use skidway_model::{BrokerEpoch, Moment, NodeId, Now, Offset};
@@ -14,6 +15,15 @@ use crate::{Assignment, Replica};
 pub(crate) struct Proposal {
     pub isr: BTreeSet<NodeId>,
     pub added: BTreeMap<NodeId, BrokerEpoch>,
+}
+
+/// How far a follower is behind its leader.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lag {
+    /// Those that it has yet to sync. 0 until it has fetched from this leader, which knows nothing of its log before.
+    pub offsets: u64,
+    /// Since it was last caught up.
+    pub time: Duration,
 }
 
 impl Leader {
@@ -66,6 +76,24 @@ impl Leader {
 }
 
 impl Replica {
+    /// The followers' lag, if this replica leads. One that a move is still adding is left out.
+    pub fn lags(&self, now: Moment) -> impl Iterator<Item = (NodeId, Lag)> {
+        let (state, end) = (&self.assignment.state, self.log.end_offset());
+        let followers = state.replicas.iter().filter(move |node| **node != self.node && !state.is_adding(**node));
+        followers.filter_map(move |node| {
+            let leader = self.leading()?;
+            let lag = match leader.followers.get(node).filter(|progress| progress.latest.is_some()) {
+                None => Lag { offsets: 0, time: now.since(leader.since) },
+                Some(progress) if progress.is_streaming() && progress.durable >= end => Lag::default(),
+                Some(progress) => {
+                    let offsets = end.0.saturating_sub(progress.durable.max(self.log.start_offset()).0);
+                    Lag { offsets, time: progress.lag(now) }
+                }
+            };
+            Some((*node, lag))
+        })
+    }
+
     /// Does what a leader's latest event has made possible.
     pub(crate) fn lead(&mut self, now: Now) {
         let Role::Leader(leader) = &self.role else { return };

@@ -45,6 +45,7 @@ pub use chores::{Overdue, Turn};
 pub use copying::Copying;
 pub use expiry::{Expired, Explained};
 pub use fault::{Reopen, Reopened};
+pub use isr::Lag;
 pub use load::{Load, Loaded};
 pub use messages::{Assignment, Cleaning, Fetch, Marks, Peer, Reply, ReplyBody, Trim};
 pub use produce::{Ack, Acks, Ticket, Write};

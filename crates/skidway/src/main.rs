@@ -79,7 +79,8 @@ fn fail(error: &anyhow::Error, code: u8) -> ExitCode {
 
 fn main() -> ExitCode {
     let mut command = Cli::command();
-    let matches = command.get_matches_mut();
+    let matches =
+        command.try_get_matches_from_mut(std::env::args_os()).unwrap_or_else(|error| serve::refuse_usage(&error));
     refuse_misplaced_options(&mut command, &matches);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit());
     match cli.command {

@@ -63,7 +63,7 @@ fn records_travel_over_tls_and_certificates_are_renewed_without_a_restart() {
         let page = http_get(http, "/metrics").unwrap().1;
         page.lines().filter(|line| line.starts_with(name)).map(str::to_owned).collect()
     };
-    let expiries = || samples("skidway_certificate_expiry_time_seconds");
+    let expiries = || samples("skidway_certificate_expiry_timestamp_seconds");
     let wait_for_failing = |value: &str| {
         eventually("the reload", || samples("skidway_certificate_reload_failing"), |it| it[0].ends_with(value));
     };

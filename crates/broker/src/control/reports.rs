@@ -14,6 +14,7 @@ use skidway_proto::cluster::ReportRequest;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use crate::metrics::Removals;
 use crate::node::Node;
 
 const MAX_REPORTS_PER_CALL: usize = 5000;
@@ -27,6 +28,7 @@ pub struct ReportQueue {
     added: Notify,
     removals: Mutex<BTreeMap<(PartitionId, Rule), Report>>,
     removal_added: Notify,
+    pub removed: Removals,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +60,7 @@ impl ReportQueue {
     }
 
     fn add_removal(&self, report: Report, more: Removal) {
+        self.removed.count(&more);
         let mut removals = self.removals.lock();
         let merge = |waiting: &mut Report| {
             if let ReportKind::Removed(sum) = &mut waiting.kind {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use skidway_group::GroupView;
 use skidway_model::metadata::Metadata;
-use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionId, Result};
+use skidway_model::{Error, ErrorCode, LeaderEpoch, Offset, PartitionId, Result, Timestamp};
 use skidway_proto::v1;
 use tokio::time::sleep;
 
@@ -75,7 +75,7 @@ pub async fn measure(node: &Node, groups: &[GroupView]) -> Result<Vec<Places>> {
     }
 
     let unread = all.iter().flatten().filter_map(|(id, place)| Some((*id, first_unread(place)?))).collect();
-    let times = gather(unread, |(id, offset)| requests::append_time(node, target(id), offset)).await;
+    let times = append_times(node, unread).await;
     let now = clock::now().wall;
     for (id, place) in all.iter_mut().flatten() {
         place.lag_ms = match first_unread(place) {
@@ -88,7 +88,15 @@ pub async fn measure(node: &Node, groups: &[GroupView]) -> Result<Vec<Places>> {
     Ok(all)
 }
 
-fn first_unread(place: &v1::GroupPartition) -> Option<Offset> {
+/// For the records whose leaders answered: when each was appended or, in a gap, the next one.
+pub async fn append_times(
+    node: &Node,
+    records: BTreeSet<(PartitionId, Offset)>,
+) -> BTreeMap<(PartitionId, Offset), Option<Timestamp>> {
+    gather(records, |(id, offset)| requests::append_time(node, target(id), offset)).await
+}
+
+pub fn first_unread(place: &v1::GroupPartition) -> Option<Offset> {
     Some(Offset(place.high_watermark? - place.lag_records.filter(|lag| *lag > 0)?))
 }
 

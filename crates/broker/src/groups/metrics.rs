@@ -1,27 +1,20 @@
 //! The metrics of groups. A coordinator reports its groups' members and lag, and a member's broker what befalls it.
-//!
-//! A scrape cannot wait for other brokers, so the partitions' ends are fetched beforehand, by one task for all groups.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
+use prometheus_client::encoding::NoLabelSet;
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
-use skidway_group::{Counts, GroupView};
-use tokio::time::sleep;
+use skidway_group::Counts;
 
-use super::consult::views_of;
-use super::lag::{self, Ends};
-use super::shard::Shard;
+use super::lag;
+use super::survey::{Survey, views};
+use crate::metrics::{Page, at_each_scrape};
 use crate::node::Node;
-
-const REFRESH: Duration = Duration::from_secs(5);
 
 /// Further groups' missed offsets are counted under the empty name, which no group has.
 const MAX_NAMED_GROUPS: usize = 1000;
@@ -35,7 +28,7 @@ pub struct Metrics {
     pub rewinds: Counter,
     pub stalls: Counter,
     missed: Mutex<BTreeMap<String, u64>>,
-    ends: Mutex<Arc<Ends>>,
+    pub survey: Mutex<Arc<Survey>>,
 }
 
 impl Metrics {
@@ -65,71 +58,43 @@ pub fn register_metrics(node: &Arc<Node>, registry: &mut Registry) {
     ] {
         registry.register(name, help, counter.clone());
     }
-    registry.register_collector(Box::new(Coordinated(Arc::clone(node))));
+    at_each_scrape(node, registry, write_gauges);
 }
 
-pub async fn watch_ends(node: Arc<Node>) {
-    loop {
-        sleep(REFRESH).await;
-        let Ok(metadata) = node.metadata() else { continue };
-        let places = views(&node).into_iter().flat_map(|group| lag::places(&metadata, &group));
-        let partitions = places.map(|(id, _)| id).collect();
-        let ends = lag::ends(&node, partitions).await;
-        *node.groups.metrics.ends.lock() = Arc::new(ends);
+fn write_gauges(node: &Node, page: &mut Page<'_>) -> fmt::Result {
+    let (groups, metadata) = (views(node), Arc::clone(&node.applied.borrow()));
+    let survey = Arc::clone(&node.groups.metrics.survey.lock());
+
+    let mut lags = Vec::new();
+    for group in &groups {
+        for (id, mut place) in lag::places(&metadata, group) {
+            let Some(extent) = survey.ends.get(&id) else { continue };
+            lag::compare(&mut place, &extent.offsets);
+            let lag = place.lag_records();
+            lags.push(((([("group", group.name.as_str())], [("topic", place.topic)]), [("partition", id.index)]), lag));
+        }
     }
-}
+    let help = "Offsets from the committed one to the high watermark of a few seconds ago.";
+    page.gauges("skidway_group_lag_records", help, lags)?;
 
-fn views(node: &Node) -> Vec<GroupView> {
-    Shard::all(node).iter().flat_map(|shard| views_of(node, shard)).collect()
-}
+    let standings = || survey.standings.iter().map(|((group, topic), it)| ([("group", group), ("topic", topic)], it));
+    let ages = standings().map(|(labels, standing)| (labels, standing.age.as_secs_f64()));
+    page.gauges("skidway_group_lag_seconds", "Age of the oldest record that the group has not read.", ages)?;
+    let shares = standings().map(|(labels, standing)| (labels, standing.retention_used));
+    let help = "How much of the nearest retention limit the unread records have used.";
+    page.gauges("skidway_group_retention_used_ratio", help, shares)?;
 
-struct Coordinated(Arc<Node>);
+    let members = groups.iter().map(|group| ([("group", group.name.as_str())], group.members.len()));
+    page.gauges("skidway_group_members", "Members of each group coordinated here.", members)?;
 
-impl fmt::Debug for Coordinated {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the groups of broker {}", self.0.id)
+    let streams = &node.groups.streams;
+    page.gauge("skidway_group_streams", "Open Subscribe streams.", streams.count())?;
+    page.gauge("skidway_group_outstanding_bytes", "Records that await a member's Progress.", streams.charged_bytes())?;
+
+    let help = "Offsets that were deleted before members connected here had read them.";
+    let mut family = page.0.encode_descriptor("skidway_group_missed_offsets", help, None, MetricType::Counter)?;
+    for (group, count) in node.groups.metrics.missed.lock().iter() {
+        family.encode_family(&[("group", group.as_str())])?.encode_counter::<NoLabelSet, _, u64>(count, None)?;
     }
-}
-
-// The encoder escapes label values, which here are users' text.
-impl Collector for Coordinated {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let node = &self.0;
-        let (groups, metadata) = (views(node), Arc::clone(&node.applied.borrow()));
-        let ends = Arc::clone(&node.groups.metrics.ends.lock());
-
-        let help = "Offsets from the committed one to the high watermark of a few seconds ago.";
-        let mut family = encoder.encode_descriptor("skidway_group_lag_records", help, None, MetricType::Gauge)?;
-        for group in &groups {
-            for (id, mut place) in lag::places(&metadata, group) {
-                let Some(ends) = ends.get(&id) else { continue };
-                lag::compare(&mut place, &ends.offsets);
-                let lag = place.lag_records() as i64;
-                let labels =
-                    [("group", group.name.clone()), ("topic", place.topic), ("partition", id.index.to_string())];
-                family.encode_family(&labels)?.encode_gauge(&lag)?;
-            }
-        }
-
-        let help = "Members of each group coordinated here.";
-        let mut family = encoder.encode_descriptor("skidway_group_members", help, None, MetricType::Gauge)?;
-        for group in &groups {
-            family.encode_family(&[("group", group.name.as_str())])?.encode_gauge(&(group.members.len() as i64))?;
-        }
-
-        let help = "Offsets that were deleted before members connected here had read them.";
-        let mut family = encoder.encode_descriptor("skidway_group_missed_offsets", help, None, MetricType::Counter)?;
-        for (group, count) in node.groups.metrics.missed.lock().iter() {
-            family.encode_family(&[("group", group.as_str())])?.encode_counter::<NoLabelSet, _, u64>(count, None)?;
-        }
-
-        let streams = &node.groups.streams;
-        for (name, value, help) in [
-            ("skidway_group_streams", streams.count(), "Open Subscribe streams."),
-            ("skidway_group_outstanding_bytes", streams.charged_bytes(), "Records that await a member's Progress."),
-        ] {
-            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&(value as i64))?;
-        }
-        Ok(())
-    }
+    Ok(())
 }

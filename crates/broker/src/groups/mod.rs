@@ -5,9 +5,11 @@
 //! - `member` runs one `Subscribe` stream: it holds the place in the group, reads the partitions, and commits;
 //! - `service` is the public gRPC service, `admin` the calls for operators, and `local` those for the Kafka listener;
 //! - `consult` and `relay` take them to a coordinator on another broker;
-//! - `lag` compares offsets with their partitions, for `admin`, `metrics` and `warnings`.
+//! - `lag` compares offsets with their partitions, for `admin` and `warnings`;
+//! - `survey` does that every few seconds for `metrics`, with the `ages` of the unread records.
 
 mod admin;
+mod ages;
 mod consult;
 mod lag;
 mod leadership;
@@ -17,6 +19,7 @@ mod metrics;
 mod relay;
 mod service;
 mod shard;
+mod survey;
 mod topic;
 mod warnings;
 
@@ -44,7 +47,7 @@ pub struct Groups {
 
 pub fn start(node: &Arc<Node>) {
     node.spawn(leadership::supervise(Arc::clone(node)));
-    node.spawn(metrics::watch_ends(Arc::clone(node)));
+    node.spawn(survey::run(Arc::clone(node)));
 }
 
 pub fn add_cluster_routes(node: &Arc<Node>, routes: &mut RoutesBuilder) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_model::Result;
+use skidway_model::retention::Rule;
 use skidway_model::settings::{Minimum, TopicSettings};
 use skidway_proto::v1;
 
@@ -58,25 +59,50 @@ fn judge(place: &v1::GroupPartition, settings: &TopicSettings, size_bytes: u64) 
     if place.missed_records() > 0 {
         return Some(("group_lost_records", format!("has missed {} offsets, deleted unread", place.missed_records())));
     }
-    let lag = place.lag_records.filter(|lag| *lag > 0)?;
     let age = Duration::from_millis(place.lag_ms());
-    let is_near = |limit: &Duration| age.as_secs_f64() >= NEAR * limit.as_secs_f64();
-    match settings.minimum {
-        Minimum::Forever => return None,
-        Minimum::For(minimum) if !is_near(&minimum) => return None,
-        _ => {}
-    }
-    // The records' sizes are taken to be alike.
-    let unread_bytes = size_bytes as f64 * lag as f64 / (place.high_watermark() - place.start_offset()) as f64;
-    let limit = if let Some(ceiling) = settings.ceiling().filter(is_near) {
-        format!("the oldest is {} s old, and retention.max.ms is {} s", age.as_secs(), ceiling.as_secs())
-    } else if let Some(retention) = settings.retention.filter(is_near) {
-        format!("the oldest is {} s old, and retention.ms is {} s", age.as_secs(), retention.as_secs())
-    } else {
-        let limit = settings.retention_bytes.filter(|limit| unread_bytes >= NEAR * *limit as f64)?;
-        format!("they take about {unread_bytes:.0} bytes, and retention.bytes is {limit}")
+    let (rule, _) = nearest_limit(place, age, settings, size_bytes).filter(|(_, used)| *used >= NEAR)?;
+    let by_time = |name: &str, limit: Duration| {
+        format!("the oldest is {} s old, and {name} is {} s", age.as_secs(), limit.as_secs())
     };
+    let limit = match rule {
+        Rule::Ceiling => by_time("retention.max.ms", settings.ceiling()?),
+        Rule::Time => by_time("retention.ms", settings.retention?),
+        _ => {
+            let (unread, limit) = (unread_bytes(place, size_bytes), settings.retention_bytes?);
+            format!("they take about {unread:.0} bytes, and retention.bytes is {limit}")
+        }
+    };
+    let lag = place.lag_records();
     Some(("group_near_retention", format!("is about to lose some of {lag} unread records: {limit}")))
+}
+
+/// The rule that threatens the unread records most, and the share of its limit that they have used. `age` is that of the
+/// oldest. `None` if nothing is unread, or nothing removes it.
+pub fn nearest_limit(
+    place: &v1::GroupPartition,
+    age: Duration,
+    settings: &TopicSettings,
+    size_bytes: u64,
+) -> Option<(Rule, f64)> {
+    place.lag_records.filter(|lag| *lag > 0)?;
+    let of_time = |limit: Duration| age.div_duration_f64(limit.max(Duration::from_millis(1)));
+    let most = match settings.minimum {
+        Minimum::Off => f64::INFINITY,
+        Minimum::For(minimum) => of_time(minimum),
+        Minimum::Forever => return None,
+    };
+    let shares = [
+        (Rule::Size, settings.retention_bytes.map(|limit| unread_bytes(place, size_bytes) / limit.max(1) as f64)),
+        (Rule::Time, settings.retention.map(of_time)),
+        (Rule::Ceiling, settings.ceiling().map(of_time)),
+    ];
+    let nearest = shares.into_iter().filter_map(|(rule, used)| Some((rule, used?))).max_by(|a, b| a.1.total_cmp(&b.1));
+    nearest.map(|(rule, used)| (rule, used.min(most)))
+}
+
+/// The records' sizes are taken to be alike.
+fn unread_bytes(place: &v1::GroupPartition, size_bytes: u64) -> f64 {
+    size_bytes as f64 * place.lag_records() as f64 / (place.high_watermark() - place.start_offset()) as f64
 }
 
 /// A place that could not be measured must not pass for a safe one.

@@ -4,9 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 use skidway_model::ErrorCode;
@@ -14,6 +11,7 @@ use skidway_proto::v1::Finding;
 use skidway_tier::View;
 
 use super::tending::Post;
+use crate::metrics::{Page, at_each_scrape, labels_of};
 use crate::node::Node;
 
 /// A backlog that has not been cleared for this long is a finding, even if nothing fails.
@@ -45,7 +43,7 @@ pub fn register_metrics(node: &Arc<Node>, registry: &mut Registry) {
     ] {
         registry.register(format!("skidway_remote_{name}"), help, counter.clone());
     }
-    registry.register_collector(Box::new(Gauges(Arc::clone(node))));
+    at_each_scrape(node, registry, write_gauges);
 }
 
 /// A gauge's name, its help, and its value for one partition led here.
@@ -60,29 +58,13 @@ const OF_EACH_PARTITION: [Reading; 2] = [
     }),
 ];
 
-struct Gauges(Arc<Node>);
-
-impl fmt::Debug for Gauges {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the tiered partitions of broker {}", self.0.id)
+fn write_gauges(node: &Node, page: &mut Page<'_>) -> fmt::Result {
+    let posts = node.tiering.posts.all();
+    let views: Vec<_> = posts.iter().filter_map(|post| Some((&post.partition, post.view()?))).collect();
+    for (name, help, read) in OF_EACH_PARTITION {
+        page.gauges(name, help, views.iter().map(|(partition, view)| (labels_of(partition), read(view))))?;
     }
-}
-
-impl Collector for Gauges {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let posts = self.0.tiering.posts.all();
-        let views: Vec<_> = posts.iter().filter_map(|post| Some((&post.partition, post.view()?))).collect();
-        for (name, help, read) in OF_EACH_PARTITION {
-            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            for (partition, view) in &views {
-                let labels = [("topic", partition.topic.clone()), ("partition", partition.id.index.to_string())];
-                family.encode_family(&labels)?.encode_gauge(&read(view).cast_signed())?;
-            }
-        }
-        let (name, help) = ("skidway_remote_cache_bytes", "Memory taken by cold reads.");
-        let size = self.0.tiering.cache.size_bytes() as i64;
-        encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&size)
-    }
+    page.gauge("skidway_remote_cache_bytes", "Memory taken by cold reads.", node.tiering.cache.size_bytes())
 }
 
 /// What is wrong with this broker's uploads and its store.

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use skidway_model::settings::{Entry, env_name};
 
+use super::logging::FORMAT_VARIABLE;
 use super::logins::ADMIN_PASSWORD;
 
 /// The flags' names in the file. `node.id` is `--node-id` and `SKIDWAY_NODE_ID`.
@@ -69,6 +70,9 @@ pub struct Flags {
     /// A setting, such as log.retention.hours=24; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     pub set: Vec<String>,
+    /// text, or json for one object on each line; it has no name in the file [default: text]
+    #[arg(long, value_name = "FORMAT", env = FORMAT_VARIABLE)]
+    pub log_format: Option<String>,
     /// Exit at once when standard input closes, which ties a child's life to its parent's
     #[arg(long, hide = true)]
     pub exit_with_stdin: bool,

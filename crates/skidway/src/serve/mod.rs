@@ -14,6 +14,7 @@ mod listeners;
 mod logging;
 mod logins;
 pub mod memory;
+mod methods;
 mod node;
 pub mod probe;
 mod process_metrics;
@@ -32,8 +33,10 @@ use skidway_model::ErrorCode;
 use self::config::Config;
 pub use self::config::{check_settings, nearest};
 pub use self::flags::Flags;
+use self::logging::Format;
+pub use self::logging::refuse_usage;
 pub use self::signals::stop_signal;
-use crate::{EXIT_FAILURE, EXIT_USAGE, fail};
+use crate::{EXIT_FAILURE, EXIT_USAGE};
 
 /// The data path is bound by copying and by the disk, so more workers would only cost memory.
 const MAX_WORKERS: usize = 8;
@@ -43,12 +46,19 @@ const MAX_BLOCKING_THREADS: usize = 64;
 const OPEN_FILES_WITHOUT_LIMIT: u64 = 10_240;
 
 pub fn run(flags: &Flags) -> ExitCode {
-    let config = logging::init().and_then(|()| Config::load(flags, environment::entries(env::vars_os())?));
+    let format = match Format::parse(flags.log_format.as_deref()) {
+        Ok(format) => format,
+        Err(error) => return crate::fail(&error, EXIT_USAGE),
+    };
+    let fail = |error: &anyhow::Error, code: u8| {
+        format.report(format_args!("{error:#}"));
+        ExitCode::from(code)
+    };
+    let config = logging::init(format).and_then(|()| Config::load(flags, environment::entries(env::vars_os())?));
     let config = match config {
         Ok(config) => config,
         Err(error) => return fail(&error, EXIT_USAGE),
     };
-    abort_on_panic();
     raise_open_files_limit();
     memory::keep_small();
     if flags.exit_with_stdin {
@@ -79,15 +89,6 @@ fn serve(config: Config) -> anyhow::Result<()> {
     // A name look-up or a stalled disk must not hold the exit up.
     runtime.shutdown_background();
     outcome
-}
-
-/// Release builds abort by their profile. This makes the others fail the same way, rather than limp on without a task.
-fn abort_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::abort();
-    }));
 }
 
 /// Partitions and connections both take descriptors, and the usual soft limit is only 1,024.

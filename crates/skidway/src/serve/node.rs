@@ -13,7 +13,7 @@ use futures::future::{OptionFuture, join_all};
 use skidway_access::Gate;
 use skidway_broker::{Broker, BrokerConfig};
 use skidway_controller::{Controller, ControllerConfig};
-use skidway_listener::{Arrivals, Connection, Kind, Tasks, grpc};
+use skidway_listener::{Arrivals, Connection, Kind, Requests, Tasks, grpc};
 use skidway_model::versions::Versions;
 use skidway_proto::PUBLIC_DESCRIPTORS;
 use skidway_storage::{DataDir, KnownCluster};
@@ -23,7 +23,7 @@ use super::config::Config;
 use super::gates::Gates;
 use super::health::{Readiness, health_service};
 use super::listeners::{Listener, Listeners};
-use super::{console, http, logins, process_metrics, recovery, reserve, stop_signal};
+use super::{console, http, logins, methods, process_metrics, recovery, reserve, stop_signal};
 
 /// How long the last replies get to leave. A client that keeps a call open is not waited for.
 const FLUSH_TIME: Duration = Duration::from_millis(200);
@@ -61,7 +61,7 @@ pub async fn run(mut config: Config) -> Result<()> {
 
     let readiness = Readiness::new(stop.clone());
     let metrics = http::Metrics::default();
-    process_metrics::register(&mut *metrics.lock().await);
+    process_metrics::register(&config, &mut *metrics.lock().await);
     let gates = Gates::start(&config, &mut *metrics.lock().await);
     let (routes, probes) = (
         http::router(readiness.clone(), metrics.clone(), &console, config.settings.logins_required),
@@ -93,8 +93,14 @@ pub async fn run(mut config: Config) -> Result<()> {
         broker.add_cluster_routes(&mut cluster_routes);
         console.attach(broker.operations());
         let arrivals = Arrivals::new(gates.settings.arriving_bytes, &mut *metrics.lock().await);
+        let requests = Requests::new(methods::all()?, &mut *metrics.lock().await);
         let routes = client_routes(broker, readiness.clone())?.routes();
-        grpc::serve(gates.listener(Kind::Client, client.socket), routes, Some(arrivals), &grpc_tasks);
+        grpc::serve(
+            gates.listener(Kind::Client, client.socket),
+            routes,
+            grpc::Meters { arrivals, requests },
+            &grpc_tasks,
+        );
         let server = skidway_kafka::Server::new(broker.operations(), &mut *metrics.lock().await);
         let gated = gates.kafka();
         kafka.into_iter().for_each(|(name, listener)| server.listen(name.clone(), gated(&name, listener.socket)));

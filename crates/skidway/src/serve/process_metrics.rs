@@ -13,10 +13,14 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use rustix::process::{Resource, getrlimit};
 
+use super::config::Config;
+
 /// `USER_HZ`, which is fixed by Linux's interface to programs.
 const TICKS_PER_SECOND: f64 = 100.0;
 
-pub fn register(registry: &mut Registry) {
+pub fn register(config: &Config, registry: &mut Registry) {
+    let identity = [("node", config.node_id.to_string()), ("roles", config.roles.to_string())];
+    registry.register("skidway_node", "This node's id and roles", Info::new(identity));
     registry.register("skidway_build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     let started_secs = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
     registry.register_collector(Box::new(Process { started_secs }));

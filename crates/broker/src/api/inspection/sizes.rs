@@ -1,11 +1,12 @@
 //! How large this broker's replicas are, and how fast they grow.
 
-use skidway_model::{Timestamp, sizing};
+use skidway_model::Timestamp;
+use skidway_model::sizing::Load;
 use skidway_proto::cluster::{BrokerSizes, ReplicaSize};
 use skidway_replica::Replica;
-use skidway_storage::Segment;
 
 use crate::clock;
+use crate::holdings::load_of;
 use crate::node::Node;
 
 pub fn answer(node: &Node) -> BrokerSizes {
@@ -23,14 +24,13 @@ pub fn answer(node: &Node) -> BrokerSizes {
 
 fn measure(replica: &Replica, now: Timestamp) -> ReplicaSize {
     let log = replica.log();
-    let disk_bytes = log.disk_bytes();
-    let newest_first = log.segments().rev().filter(|segment| !segment.is_empty()).map(Segment::span);
+    let Load { bytes_per_second, largest_segment_bytes, overhead_bytes } = load_of(log, now);
     ReplicaSize {
         partition: Some(log.partition().into()),
-        disk_bytes,
-        overhead_bytes: disk_bytes.saturating_sub(log.size_bytes()),
-        largest_segment_bytes: log.segments().map(|segment| segment.size_bytes).max().unwrap_or(0),
-        bytes_per_second: sizing::write_rate(newest_first, now),
+        disk_bytes: log.disk_bytes(),
+        overhead_bytes,
+        largest_segment_bytes,
+        bytes_per_second,
         leads: replica.is_leader(),
         oldest_record_age_ms: replica.oldest_append_time().map(|oldest| now.since(oldest).as_millis() as u64),
     }

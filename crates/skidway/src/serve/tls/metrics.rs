@@ -24,7 +24,7 @@ impl Collector for Tls {
         if expiries.is_empty() {
             return Ok(());
         }
-        let (name, help) = ("skidway_certificate_expiry_time_seconds", "When a certificate expires, since 1970.");
+        let (name, help) = ("skidway_certificate_expiry_timestamp_seconds", "When a certificate expires, since 1970.");
         let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
         for (labels, seconds) in expiries {
             ConstGauge::new(seconds).encode(family.encode_family(&labels)?)?;
