@@ -120,6 +120,31 @@ fn two_brokers_take_a_default_topic_and_die_with_their_parent() {
 }
 
 #[test]
+fn with_tls_and_logins_the_suggestions_and_the_benchmark_of_groups_still_work() {
+    let playground = Playground::new();
+    Process::spawn(skidway("certificates --dir . --node 1").current_dir(&playground.data)).finish().ok();
+    fs::write(playground.data.path().join("password"), "open sesame\n").unwrap();
+    let settings = [
+        "tls.listeners=client",
+        "tls.certificate.file=node-1.crt",
+        "tls.key.file=node-1.key",
+        "tls.ca.file=ca.crt",
+        "logins.admin.password.file=password",
+    ];
+    let dev = playground.start(&format!("--brokers 1 --set {}", settings.join(" --set ")));
+    assert!(playground.try_suggestions(&dev).contains("hello\n"));
+
+    let login =
+        format!("-b 127.0.0.1:{} --tls-ca ca.crt --user admin --password-file password", playground.ports.base());
+    let mut bench = skidway(&format!("{login} bench groups --handovers 1 --streams 2 --bytes 64KiB --duration 100ms"));
+    assert!(Process::spawn(bench.current_dir(&playground.data)).finish().text().contains("2 subscribed"));
+
+    // The HTTP listener, in place of the client's.
+    let mut astray = skidway(&format!("topic list -b 127.0.0.1:{}", playground.ports.base() + 2));
+    Process::spawn(&mut astray).finish().fails("a running broker's port for clients");
+}
+
+#[test]
 fn a_cluster_that_cannot_start_says_why_and_leaves_nothing_running() {
     let playground = Playground::new();
     playground.spawn("--brokers 0").wait().fails_as_misuse("--brokers");

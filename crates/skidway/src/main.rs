@@ -19,6 +19,7 @@ const EXIT_USAGE: u8 = 2;
 /// A replicated commit log with Kafka's model and a gRPC API.
 #[derive(Parser)]
 #[command(name = "skidway", version, about, long_about = None)]
+#[command(after_help = "To begin, run `skidway dev`, which starts a cluster and says what to try.")]
 #[command(mut_args = |arg| arg.global(false), mut_subcommands = with_client_options)]
 struct Cli {
     #[command(flatten)]
@@ -56,7 +57,10 @@ fn with_client_options(subcommand: clap::Command) -> clap::Command {
         return subcommand;
     }
     let options = commands::Options::augment_args(clap::Command::new("options"));
-    subcommand.args(options.get_arguments())
+    // These take the options too, so that one alias serves all commands, but connect to nothing.
+    let is_offline = matches!(subcommand.get_name(), "log" | "completion" | "recover-admin");
+    let is_idle = |arg: &clap::Arg| is_offline && arg.get_help_heading() == Some(commands::connection::HEADING);
+    subcommand.args(options.get_arguments().map(|arg| arg.clone().hide(is_idle(arg))))
 }
 
 /// A client's option before `serve` or `dev` would otherwise be ignored without a word.

@@ -92,7 +92,7 @@ fn plans_follow_racks_and_room_and_what_cannot_work_is_refused() {
     for partition in 0..4 {
         fixture.run_with_input(&format!("produce t -p {partition}"), &lines(0..RECORDS / 2)).ok();
     }
-    fixture.run("broker decommission 1").fails("no other broker that is up and not leaving");
+    fixture.run("broker decommission 1").fails("no other broker could hold it");
     fixture.run("broker can-stop 1").fails("t/3 would keep 1 of the 2 in-sync replicas");
     fixture.run("broker can-stop 101").fails("the quorum would be lost");
 

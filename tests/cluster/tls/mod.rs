@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use skidway::local::http_get;
 use skidway_client::admin::NewTopic;
-use skidway_client::{Client, Tls};
+use skidway_client::{Client, Record, Tls};
 use tempfile::TempDir;
 
 use crate::harness::{Fixture, Process, eventually, fetch_request, lines, produce_request, skidway};
@@ -97,4 +97,32 @@ fn records_travel_over_tls_and_certificates_are_renewed_without_a_restart() {
     // A follower that connects anew accepts the new certificate, and is accepted.
     fixture.stop(followers[0]);
     fixture.heal();
+}
+
+#[test]
+fn a_client_with_its_certificate_in_memory_writes_within_its_buffer_and_finds_records_by_time() {
+    let mut fixture = Fixture::secured(1, 1, &["default.replication.factor=1"]);
+    fixture.run("user create ada --no-password").ok();
+    fixture.run("topic create orders").ok();
+    fixture.certificates().issue("--user ada --if-not-exists");
+    let (certificate, key) = fixture.user_certificate("ada");
+    let tls = Tls::new().ca_file(fixture.ca_file());
+    let tls = tls.certificate_pem(fs::read(certificate).unwrap(), fs::read(key).unwrap());
+    let (rpc, address) = (fixture.rpc(1), fixture.node(1).client_address().unwrap());
+    let client = rpc.wait(Client::builder([address.to_string()]).tls(tls).connect()).unwrap();
+    assert_eq!(rpc.wait(client.admin().who_am_i()).unwrap().user, "ada");
+
+    let now = jiff::Timestamp::now().as_millisecond();
+    let record = |age_ms: i64| Record::new("value").timestamp(now - age_ms);
+    let producer = rpc.wait(client.producer("orders").buffer_size(1).build()).unwrap();
+    fixture.node(1).freeze().unwrap();
+    let taken = rpc.wait(async { [2000, 1000].map(|age_ms| producer.try_send(record(age_ms)).unwrap().is_some()) });
+    fixture.node(1).resume().unwrap();
+    assert_eq!(taken, [true, false]);
+    rpc.wait(producer.send(record(1000))).unwrap();
+    rpc.wait(producer.close()).unwrap();
+
+    let find = |time| rpc.wait(client.offsets_for_time("orders", &[], time)).unwrap()[0].time_match;
+    assert_eq!(find(now - 1500).map(|found| (found.offset, found.timestamp)), Some((1, now - 1000)));
+    assert_eq!(find(now), None);
 }

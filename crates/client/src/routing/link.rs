@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{error, iter};
+use std::{error, fmt, iter};
 
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
@@ -24,7 +24,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Status;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, Uri};
+use tonic::transport::{Channel, Endpoint, Uri};
 
 use super::User;
 use crate::tls::LoadedTls;
@@ -65,6 +65,10 @@ pub(super) struct DialFailure {
 impl DialFailure {
     pub fn new(cause: impl ToString) -> Self {
         Self { cause: cause.to_string(), starting: false, refusal: None }
+    }
+
+    fn stranger(cause: impl fmt::Display) -> Self {
+        Self::new(format!("it is no broker's client port, or the broker is still opening its logs ({cause})"))
     }
 
     fn refused(refusal: Error) -> Self {
@@ -174,12 +178,13 @@ impl Link {
     }
 }
 
-async fn greet(
+/// A channel on which `user`'s headers may be sent.
+pub(super) async fn open(
+    mut endpoint: Endpoint,
     address: &str,
     tls: Option<&LoadedTls>,
     user: &User,
-) -> std::result::Result<(Channel, GetRoutesResponse), DialFailure> {
-    let mut endpoint = endpoint(address).map_err(DialFailure::new)?;
+) -> std::result::Result<Channel, DialFailure> {
     let socket = TcpStream::connect(address).await.map_err(DialFailure::new)?;
     socket.set_nodelay(true).map_err(DialFailure::new)?;
     let socket = match tls {
@@ -196,17 +201,22 @@ async fn greet(
             return Err(DialFailure::refused(Error::new(ErrorCode::InvalidRequest, message)));
         }
     };
-    let stranger = |cause: &dyn std::fmt::Display| {
-        DialFailure::new(format!("it is no broker's client port, or the broker is still opening its logs ({cause})"))
-    };
     let channel = endpoint.connect_with_connector(OneSocket(Some(socket))).await;
-    let channel = channel.map_err(|error| stranger(&causes(&error).last().unwrap_or(&error)))?;
+    channel.map_err(|error| DialFailure::stranger(causes(&error).last().unwrap_or(&error)))
+}
+
+async fn greet(
+    address: &str,
+    tls: Option<&LoadedTls>,
+    user: &User,
+) -> std::result::Result<(Channel, GetRoutesResponse), DialFailure> {
+    let channel = open(endpoint(address).map_err(DialFailure::new)?, address, tls, user).await?;
     match AdminServiceClient::with_interceptor(channel.clone(), user.clone())
         .get_routes(GetRoutesRequest::default())
         .await
     {
         Ok(greeting) => Ok((channel, greeting.into_inner())),
-        Err(status) if status.details().is_empty() => Err(stranger(&from_status(&status))),
+        Err(status) if status.details().is_empty() => Err(DialFailure::stranger(from_status(&status))),
         Err(status) => Err(match from_status(&status) {
             error if error.code == ErrorCode::Unauthenticated => DialFailure::refused(error),
             error => DialFailure { starting: error.is_retriable(), ..DialFailure::new(error) },

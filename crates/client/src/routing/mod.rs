@@ -8,6 +8,8 @@
 //! its link *silent*, and silent links are passed over. A [`TopicWatch`] asks several brokers at once and keeps the
 //! newest answer, so that neither a frozen nor a cut-off broker can hide a new leader.
 
+#[cfg(feature = "bench")]
+mod bare;
 mod call;
 mod link;
 mod pool;

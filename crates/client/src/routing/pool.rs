@@ -43,8 +43,8 @@ impl PartialEq for Path {
 
 pub(crate) struct Pool {
     given: Vec<String>,
-    tls: Option<LoadedTls>,
-    user: User,
+    pub(super) tls: Option<LoadedTls>,
+    pub(super) user: User,
     state: Mutex<State>,
     changes: watch::Sender<()>,
 }
@@ -256,8 +256,8 @@ impl Pool {
             (None, Some(link)) if link.is_closed() => format!("{address}: the connection was closed"),
             (None, _) => format!("{address}: no answer"),
         });
-        let causes = causes.collect::<Vec<_>>().join("; ");
-        Error::new(ErrorCode::Unavailable, format!("no broker can be reached: {causes}"))
+        let causes = causes.collect::<Vec<_>>().join("\n  ");
+        Error::new(ErrorCode::Unavailable, format!("no broker can be reached:\n  {causes}"))
     }
 
     /// Starts to dial `address` if it has no link and is due.

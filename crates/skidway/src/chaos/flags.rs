@@ -20,6 +20,12 @@ const DISK_BUDGET_BYTES: u64 = 512 << 20;
 const MIN_SEGMENT_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
+#[command(after_help = "It starts a cluster of its own, and exits 0 only if nothing was lost, repeated or reordered.
+
+Examples:
+  skidway chaos
+  skidway chaos --faults kill-leader,freeze-leader --duration 5m
+  skidway chaos --acks 1")]
 pub struct Flags {
     /// Decides the order, aim and length of the faults [default: random]
     #[arg(long, value_name = "N")]

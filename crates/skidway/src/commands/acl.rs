@@ -20,6 +20,7 @@ pub enum Command {
   skidway acl grant ada admin --cluster")]
     Grant(Change),
     /// Take rights away, named as they were granted
+    #[command(after_help = "Example:\n  skidway acl revoke billing read --group 'billing-*'")]
     Revoke(Change),
     /// List the permissions of one user, or of all
     List {
@@ -38,10 +39,10 @@ pub struct Change {
     /// One right, or several with commas between them
     #[arg(required = true, num_args = 1, value_delimiter = ',', action = clap::ArgAction::Set, ignore_case = true)]
     rights: Vec<Right>,
-    /// On this topic, or with a * at the end, on all that begin so. It can be repeated
+    /// On this topic, or with a * at the end, on all that begin so; may be repeated
     #[arg(long, value_name = "NAME|PREFIX*")]
     topic: Vec<String>,
-    /// On this consumer group, or with a * at the end, on all that begin so. It can be repeated
+    /// On this consumer group, or with a * at the end, on all that begin so; may be repeated
     #[arg(long, value_name = "NAME|PREFIX*")]
     group: Vec<String>,
     /// On the cluster

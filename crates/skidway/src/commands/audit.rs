@@ -113,7 +113,11 @@ fn event(event: &AuditEvent) -> (&'static str, Value, String) {
             let added: Vec<_> = it.added.iter().map(|(id, address)| format!("{id}@{address}")).collect();
             let json = json!({"added": it.added, "removed": it.removed, "cancelled": it.cancelled});
             let verdict = if it.cancelled { "cancelled: " } else { "" };
-            ("controllers", json, format!("{verdict}add {}; remove {}", ids(&added), ids(&it.removed)))
+            let steps = [
+                (!added.is_empty()).then(|| format!("add {}", ids(&added))),
+                (!it.removed.is_empty()).then(|| format!("remove {}", ids(&it.removed))),
+            ];
+            ("controllers", json, format!("{verdict}{}", Vec::from_iter(steps.into_iter().flatten()).join("; ")))
         }
         AuditEvent::FormatRaised(it) => {
             let (from, to) = (it.old_format_level, it.new_format_level);

@@ -52,6 +52,7 @@ Examples:
 #[derive(Debug, Subcommand)]
 pub enum ConfigCommand {
     /// Show the settings in force, and where each comes from
+    #[command(after_help = "Example:\n  skidway cluster config get log.retention.ms num.partitions")]
     Get {
         /// The settings to show [default: all]
         #[arg(value_name = "NAME")]

@@ -34,6 +34,7 @@ Example:
         flags: Flags,
     },
     /// Take controllers out of the quorum; they may be down, or the active one
+    #[command(after_help = "Stop them afterwards.\n\nExample:\n  skidway controller remove 104 105")]
     Remove {
         /// Their node ids
         #[arg(required = true, value_name = "ID")]
@@ -104,7 +105,8 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
         });
         let voters = voters.await?;
         ensure!(voters == plan.controllers, "the change was cancelled; the controllers are {}", ids(&voters));
-        text = format!("the controllers are {}{}", if begun { "now " } else { "already " }, ids(&voters));
+        let verdict = if begun { "the controllers are now" } else { "nothing to change; the controllers are" };
+        text = format!("{verdict} {}", ids(&voters));
     }
     if plan.controllers.len().is_multiple_of(2) {
         warn("an even number of controllers outlives no more losses than one fewer would");

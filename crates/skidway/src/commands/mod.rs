@@ -61,7 +61,7 @@ pub enum Command {
     Retention(retention::Command),
     /// Remove every record with a key from every replica's files
     Erase(erase::Flags),
-    /// List the changes to settings, and everything that has removed records
+    /// List who changed topics, settings and users, and everything that has removed records
     Audit(audit::Flags),
     /// Create, list and delete users, and set their passwords
     #[command(subcommand)]

@@ -38,8 +38,8 @@ pub struct Flags {
 pub async fn run(Flags { name, data_dir, new_password_file }: Flags, options: &Options) -> Result<()> {
     check_user_name(&name)?;
     let shown = data_dir.display();
-    let mut quorum =
-        fs::read_dir(data_dir.join("quorum")).with_context(|| format!("{shown} is no data directory to read"))?;
+    let mut quorum = fs::read_dir(data_dir.join("quorum"))
+        .with_context(|| format!("cannot read {shown}/quorum; give a controller's --data-dir, as its owner or root"))?;
     ensure!(quorum.next().is_some(), "{shown} belongs to no controller; run this on a controller's host");
     let password = Password::new(password::new_for(&name, new_password_file.as_deref())?)?.hash();
 

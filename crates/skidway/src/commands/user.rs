@@ -34,6 +34,9 @@ pub enum Command {
     /// List the users
     List,
     /// Set or remove a user's password, and end the user's connections
+    #[command(after_help = "Examples:
+  skidway user passwd
+  skidway user passwd billing --new-password-file billing.password")]
     Passwd {
         /// The user [default: yourself]
         name: Option<String>,
@@ -49,7 +52,11 @@ pub enum Command {
     },
     /// Show whom you are logged in as, and what you may do
     Whoami,
-    /// Make the cluster require logins, or stop requiring them. Log in as an administrator for either
+    /// Make the cluster require logins, or stop requiring them
+    #[command(after_help = "Either needs an administrator's login, also while logins are off.
+
+Example:
+  skidway user logins on --user admin --password-file admin.password")]
     Logins {
         /// Whether logins are required
         state: Switch,
@@ -140,7 +147,7 @@ async fn set_password(admin: &Admin, format: Format, name: Option<String>, passw
 
 async fn delete(admin: &Admin, format: Format, name: &str, consent: &Consent) -> Result<()> {
     let user = admin.list_users().await?.users.into_iter().find(|user| user.name == name);
-    let count = user.with_context(|| format!("there is no user {name:?}; see `skidway user list`"))?.permissions;
+    let count = user.with_context(|| format!("user {name} does not exist; see `skidway user list`"))?.permissions;
     consent.obtain(&format!("this deletes the user {name} with {}", counted(count, "permission")))?;
     admin.delete_user(name).await?;
     format.show(&json!({"name": name, "permissions": count}), format_args!("deleted the user {name}"))

@@ -3,6 +3,7 @@
 //! One thread owns the cluster. It takes turns at a typed [`Instruction`], at nodes that have died, and at the signal
 //! to stop.
 
+mod entrance;
 mod instruction;
 mod screen;
 
@@ -14,13 +15,11 @@ use std::{env, thread};
 
 use anyhow::{Context, Result};
 use skidway::local::{Cluster, MAX_BROKERS, Plan, Ports};
-use skidway_model::NodeId;
-use skidway_proto::v1::CheckHealthRequest;
-use skidway_proto::v1::admin_service_client::AdminServiceClient;
-use skidway_proto::{from_status, transport};
+use skidway_model::{Error, NodeId};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
+use self::entrance::Entrance;
 use self::instruction::{Action, Instruction};
 use self::screen::{Screen, say, warn};
 use crate::serve::{check_settings, stop_signal};
@@ -43,6 +42,11 @@ const HEALTH_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
+#[command(after_help = "While it runs, type `kill 1` or `start 1` to see a failover. Ctrl-C stops the cluster.
+
+Examples:
+  skidway dev
+  skidway dev --brokers 1 --data-dir /tmp/scratch --set auto.create.topics.enable=true")]
 pub struct Flags {
     /// How many brokers to run
     #[arg(long, value_name = "N", default_value_t = 3, env = "SKIDWAY_DEV_BROKERS")]
@@ -93,6 +97,7 @@ pub fn run(flags: Flags) -> ExitCode {
 
 struct Session {
     cluster: Cluster,
+    entrance: Entrance,
     screen: Screen,
     runtime: Runtime,
     stop: CancellationToken,
@@ -102,8 +107,9 @@ impl Session {
     fn run(plan: Plan) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let stop = runtime.block_on(async { stop_signal() })?;
-        let screen = Screen::new(&plan);
-        let mut session = Self { cluster: Cluster::new(plan)?, screen, runtime, stop };
+        let entrance = Entrance::of(&check_settings(&plan.settings)?)?;
+        let screen = Screen::new(&plan, &entrance);
+        let mut session = Self { cluster: Cluster::new(plan)?, entrance, screen, runtime, stop };
 
         session.screen.starting(&session.cluster);
         let started = session.start();
@@ -121,8 +127,12 @@ impl Session {
         self.cluster.wait_ready(READY_TIMEOUT, || self.stop.is_cancelled())?;
         let deadline = Instant::now() + HEALTHY_TIMEOUT;
         while !self.stop.is_cancelled() {
-            let problems = self.problems().unwrap_or_else(|error| vec![format!("{error:#}")]);
-            if problems.is_empty() || Instant::now() > deadline {
+            let problems = self.problems();
+            let is_final = match &problems {
+                Ok(problems) => problems.is_empty(),
+                Err(error) => error.downcast_ref::<Error>().is_none_or(|error| !error.is_retriable()),
+            };
+            if is_final || Instant::now() > deadline {
                 self.screen.started(&self.cluster, &problems);
                 break;
             }
@@ -133,11 +143,9 @@ impl Session {
 
     /// What `cluster health` would complain of.
     fn problems(&self) -> Result<Vec<String>> {
-        let address = self.cluster.bootstrap().into_iter().next().context("there is no broker")?;
+        let builder = self.entrance.client(&self.cluster.bootstrap())?.timeout(HEALTH_CALL_TIMEOUT);
         self.runtime.block_on(async {
-            let channel = transport::endpoint(&address)?.timeout(HEALTH_CALL_TIMEOUT).connect_lazy();
-            let reply = AdminServiceClient::new(channel).check_health(CheckHealthRequest {}).await;
-            let health = reply.map_err(|status| from_status(&status))?.into_inner();
+            let health = builder.connect().await?.admin().check_health().await?;
             Ok(health.problems.into_iter().map(|problem| problem.message).collect())
         })
     }

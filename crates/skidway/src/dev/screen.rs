@@ -6,8 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use anyhow::Result;
 use skidway::local::{Cluster, Node, Plan, State, shell_word};
 
+use super::entrance::Entrance;
 use super::{DEFAULT_BASE_PORT, instruction};
 
 pub fn say(text: impl Display) {
@@ -24,14 +26,20 @@ pub struct Screen {
     data_dir: PathBuf,
     /// The client commands find this cluster without being told where it is.
     is_default_cluster: bool,
+    /// `NAME=VALUE`, quoted for a shell.
+    variables: Vec<String>,
+    http_scheme: &'static str,
 }
 
 impl Screen {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, entrance: &Entrance) -> Self {
+        let variables = entrance.variables().into_iter().map(|(name, value)| format!("{name}={}", shell_word(&value)));
         Self {
             program: invocation(&plan.program),
             data_dir: plan.data_dir.clone(),
             is_default_cluster: plan.ports.base() == DEFAULT_BASE_PORT && env::var_os("SKIDWAY_BROKERS").is_none(),
+            variables: variables.collect(),
+            http_scheme: entrance.http_scheme,
         }
     }
 
@@ -43,17 +51,20 @@ impl Screen {
         say(format_args!("Starting a controller and {brokers}, with their data in {}", self.data_dir.display()));
     }
 
-    pub fn started(&self, cluster: &Cluster, problems: &[String]) {
+    pub fn started(&self, cluster: &Cluster, problems: &Result<Vec<String>>) {
         say("");
         self.status(cluster);
-        if problems.is_empty() {
-            say("\nThe cluster is ready. In another terminal, try:");
-        } else {
-            say(format_args!("\nThe cluster runs, but is not healthy:\n  {}", problems.join("\n  ")));
-            say("\nIn another terminal, try:");
-        }
+        let verdict = match problems {
+            Ok(problems) if problems.is_empty() => "The cluster is ready. ".to_owned(),
+            Ok(problems) => format!("The cluster runs, but is not healthy:\n  {}\n\n", problems.join("\n  ")),
+            Err(error) => format!("The nodes are ready, but the cluster's health cannot be checked: {error:#}\n\n"),
+        };
+        say(format_args!("\n{verdict}In another terminal, try:"));
         if !self.is_default_cluster {
             say(format_args!("  export SKIDWAY_BROKERS={}", cluster.bootstrap().join(",")));
+        }
+        for variable in &self.variables {
+            say(format_args!("  export {variable}"));
         }
         let program = &self.program;
         say(format_args!("  {program} topic create demo --if-not-exists"));
@@ -61,7 +72,7 @@ impl Screen {
         say(format_args!("  {program} consume demo -e"));
         say(format_args!("  {program} topic describe demo"));
         if let Some(broker) = cluster.nodes().iter().find(|node| node.client_address().is_some()) {
-            say(format_args!("\nThe console is at http://{}", broker.http_address()));
+            say(format_args!("\nThe console is at {}://{}", self.http_scheme, broker.http_address()));
         }
         say(format_args!("\nKafka's clients and tools take bootstrap.servers={}", cluster.kafka_bootstrap().join(",")));
         say(format_args!("\n{}", instruction::HELP));
@@ -75,7 +86,7 @@ impl Screen {
         for node in cluster.nodes() {
             let pid = node.pid().map_or("-".to_owned(), |pid| pid.to_string());
             let clients = node.client_address().map_or("-".to_owned(), |address| address.to_string());
-            let http = format!("http://{}", node.http_address());
+            let http = format!("{}://{}", self.http_scheme, node.http_address());
             row(&node.to_string(), state(node), &pid, &clients, &http, &node.log_path().display());
         }
     }

@@ -29,7 +29,11 @@ pub const NAMES: [&str; 11] = [
 #[derive(clap::Args, Default)]
 #[command(after_help = "\
 Every flag and setting can also be given in the environment (SKIDWAY_NODE_ID, SKIDWAY_LOG_RETENTION_HOURS) or in the \
-file (node.id = 1, log.retention.hours = 24). Flags beat the environment, which beats the file.")]
+file (node.id = 1, log.retention.hours = 24). Flags beat the environment, which beats the file.
+
+Examples:
+  skidway serve --node-id 1 --data-dir /var/lib/skidway
+  skidway serve --config /etc/skidway/node.properties")]
 pub struct Flags {
     /// This node's number, which no other node of the cluster has (required)
     #[arg(long, value_name = "N")]

@@ -91,7 +91,7 @@ impl Survey {
             Obstacle::NoBroker(_) => {
                 let open = self.layout.hosts.values().filter(|host| host.is_open).count();
                 let cause = format!(
-                    "no other broker that is up and not leaving could hold it ({open} of {} are)",
+                    "no other broker could hold it (brokers that are up and not leaving: {open} of {})",
                     self.layout.hosts.len()
                 );
                 (ErrorCode::NotEnoughBrokers, cause)

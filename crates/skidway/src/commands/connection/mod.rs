@@ -28,7 +28,7 @@ use super::terminal::{tell, warn};
 
 /// Where `skidway dev` and docker-compose put their brokers.
 const DEFAULT_BROKERS: &str = "127.0.0.1:7400,127.0.0.1:7410,127.0.0.1:7420";
-const HEADING: &str = "Connection options";
+pub const HEADING: &str = "Connection options";
 
 const BROKERS: &str = "brokers";
 const USER: &str = "user";
@@ -265,6 +265,12 @@ impl Settings {
         if error.code == ErrorCode::Unauthenticated && !self.has_password() {
             error.message +=
                 "\n  log in with --user and a prompt, --password-file or SKIDWAY_PASSWORD, or with a profile";
+        }
+        if error.code == ErrorCode::Unavailable {
+            error.message += match self.value(BROKERS) {
+                None => "\n  these are the addresses of `skidway dev`; name others with -b or SKIDWAY_BROKERS",
+                Some(_) => "\n  each must be a running broker's port for clients, 7400 by default",
+            };
         }
         if let Some(path) = &self.profile {
             error.message += &format!("\n  the profile {} is in use", path.display());

@@ -51,7 +51,7 @@ pub fn new_for(user: &str, file: Option<&Path>) -> Result<String> {
         return Ok(password);
     }
     if !io::stdin().is_terminal() {
-        let what = format!("there is no terminal, {NEW_VARIABLE} or --new-password-file, and no password on stdin");
+        let what = format!("cannot read the new password from stdin (or give --new-password-file or {NEW_VARIABLE})");
         return read(io::stdin()).context(what);
     }
     let password = prompt(&format!("New password of {user}"))?;

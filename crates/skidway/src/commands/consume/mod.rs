@@ -35,7 +35,7 @@ pub struct Flags {
     topic: String,
 
     /// Read only these partitions [default: all]
-    #[arg(short, long, value_delimiter = ',')]
+    #[arg(short, long, value_name = "N[,N...]", value_delimiter = ',')]
     partition: Vec<u32>,
 
     /// Where to begin in each partition: start, end, an offset, -N for the last N offsets, or @TIME (milliseconds

@@ -11,6 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use clap::Args;
 
+use crate::commands::options::Usage;
+
 /// No record is larger.
 const MAX_KEY_BYTES: u64 = 64 << 20;
 
@@ -31,6 +33,10 @@ pub struct Source {
 impl Source {
     pub fn read(self) -> Result<Bytes> {
         match (self.key, self.key_base64, self.key_file) {
+            // That is what an unset variable gives.
+            (Some(key), ..) if key.is_empty() => {
+                bail!(Usage("--key is empty; if the empty key is meant, write --key-base64 ''".to_owned()))
+            }
             (Some(key), ..) => Ok(key.into_vec().into()),
             (_, Some(key), _) => Ok(key),
             (.., Some(path)) => from_file(&path).with_context(|| format!("--key-file {}", path.display())),
@@ -64,6 +70,13 @@ fn only_line(bytes: &[u8]) -> Result<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_empty_key_must_be_asked_for() {
+        let none = || Source { key: None, key_base64: None, key_file: None };
+        assert!(Source { key: Some(OsString::new()), ..none() }.read().unwrap_err().is::<Usage>());
+        assert!(Source { key_base64: decode("").ok(), ..none() }.read().unwrap().is_empty());
+    }
 
     #[test]
     fn a_key_file_is_one_line_however_it_was_saved() {

@@ -52,7 +52,7 @@ pub struct SeekFlags {
     topic: Vec<String>,
 
     /// Move it only in these partitions [default: all]
-    #[arg(short, long, value_delimiter = ',')]
+    #[arg(short, long, value_name = "N[,N...]", value_delimiter = ',')]
     partition: Vec<u32>,
 
     /// Show where it would go, and change nothing

@@ -28,7 +28,7 @@ Examples:
   skidway log dump /var/lib/skidway/logs/orders-0.* --records
   diff <(skidway log dump one/logs/orders-0.* --comparable) <(skidway log dump two/logs/orders-0.* --comparable)")]
 pub struct Flags {
-    /// A data directory, one partition's directory, or a segment file
+    /// A broker's data directory, one partition's directory, or a segment file
     path: PathBuf,
 
     /// Also print each record

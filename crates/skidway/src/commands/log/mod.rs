@@ -23,7 +23,7 @@ pub enum Command {
 
 Example:\n  skidway log verify /var/lib/skidway")]
     Verify {
-        /// A data directory, one partition's directory, or a segment file
+        /// A broker's data directory, one partition's directory, or a segment file
         path: PathBuf,
     },
 }

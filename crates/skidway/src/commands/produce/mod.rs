@@ -67,7 +67,7 @@ pub struct Flags {
     compression: Compression,
 
     /// What a line is
-    #[arg(long, value_enum, default_value = "lines")]
+    #[arg(long, value_name = "lines|jsonl", value_enum, default_value = "lines")]
     input: Input,
 
     /// Keep the CR of a CRLF line ending as part of the value

@@ -27,7 +27,7 @@ pub fn to_text(report: &RetentionReport) -> String {
 }
 
 fn bound(worst_case: Option<WorstCase>) -> String {
-    or_dash(worst_case.map(|worst_case| worst_case.bytes.map_or("none".to_owned(), size)))
+    or_dash(worst_case.map(|worst_case| worst_case.bytes.map_or("unbounded".to_owned(), size)))
 }
 
 fn rate(bytes_per_second: u64) -> String {
@@ -61,7 +61,7 @@ fn broker_row(broker: &BrokerRetention) -> [String; 6] {
         broker.broker.to_string(),
         known(size(broker.used_bytes)),
         known(rate(broker.write_bytes_per_second)),
-        broker.worst_case_bytes.map_or("none".to_owned(), size),
+        broker.worst_case_bytes.map_or("unbounded".to_owned(), size),
         or_dash(broker.capacity_bytes.map(size)),
         known(broker.full_in_ms.map_or("never".to_owned(), span_ms)),
     ]

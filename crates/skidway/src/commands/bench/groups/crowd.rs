@@ -13,8 +13,6 @@ use futures::channel::mpsc::unbounded;
 use serde::Serialize;
 use skidway_client::{Client, GroupEvent, Record};
 use skidway_proto::from_status;
-use skidway_proto::transport::endpoint;
-use skidway_proto::v1::group_service_client::GroupServiceClient;
 use skidway_proto::v1::subscribe_request::Request;
 use skidway_proto::v1::subscribe_response::Event;
 use skidway_proto::v1::{Join, Progress, RecordFormat, SubscribeRequest};
@@ -82,7 +80,7 @@ pub async fn measure(client: &Client, topic: &str, flags: &Flags) -> Result<Repo
             stall_timeout_ms: STALL_TIMEOUT_MS,
             ..Default::default()
         };
-        streams.spawn(subscribe(address.clone(), join, crowd.clone()));
+        streams.spawn(subscribe(client.clone(), address.clone(), join, crowd.clone()));
     }
 
     let stages = async {
@@ -141,16 +139,13 @@ async fn read_all(client: &Client, topic: &str, group: &str, records: u64) -> Re
 }
 
 /// Reads until the crowd stalls, and then holds the stream open for ever.
-async fn subscribe(address: String, join: Join, crowd: Arc<Crowd>) -> Result<()> {
-    let endpoint =
-        endpoint(&address)?.initial_stream_window_size(WINDOW_BYTES).connect_timeout(Duration::from_secs(30));
-    let channel = endpoint.connect().await.with_context(|| format!("cannot connect to {address}; see `ulimit -n`"))?;
+async fn subscribe(client: Client, address: String, join: Join, crowd: Arc<Crowd>) -> Result<()> {
     let (requests, outgoing) = unbounded();
     // If the stream has ended, its responses say why.
     let send = |request| drop(requests.unbounded_send(SubscribeRequest { request: Some(request) }));
     send(Request::Join(join));
-    let opened = GroupServiceClient::new(channel).subscribe(outgoing).await;
-    let mut responses = opened.map_err(|status| from_status(&status))?.into_inner();
+    let opened = client.subscribe_bare(&address, WINDOW_BYTES, outgoing).await;
+    let mut responses = opened.context("cannot open it; each stream takes a file, so see `ulimit -n`")?;
     let mut is_served = false;
     while let Some(response) = crowd.stall.run_until_cancelled(responses.message()).await {
         let Some(response) = response.map_err(|status| from_status(&status))? else { return Ok(()) };

@@ -26,6 +26,10 @@ const DELETIONS_AT_ONCE: usize = 32;
 const DELETION_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Args, Debug)]
+#[command(after_help = "It makes topics and groups of its own, and deletes them afterwards.
+
+Example:
+  skidway bench groups --streams 200 --bytes 64MiB")]
 pub struct Flags {
     /// How often a third member joins a group of two, and leaves it
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
