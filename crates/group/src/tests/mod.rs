@@ -4,4 +4,5 @@ mod assignment;
 mod offsets;
 mod ownership;
 mod random;
+mod stored_form;
 mod world;
