@@ -118,10 +118,21 @@ impl Bucket {
         Self { url: url.to_owned(), backend, metrics }
     }
 
-    /// Declares this to be the cluster's store.
+    /// Declares this to be the cluster's store. A damaged marker is replaced, and one of a newer format is not.
     pub async fn mark(&self) -> Result<()> {
+        if let Some(Err(error)) = self.read_marker().await?
+            && error.is_newer_format()
+        {
+            return Err(unavailable(&self.url, &error.to_string()));
+        }
         let marker = versioned::seal(MARKER_MAGIC, MARKER_VERSION, self.backend()?.cluster.as_bytes());
         self.put(MARKER, marker.into()).await
+    }
+
+    /// Whether the marker can be read, if there is one.
+    async fn read_marker(&self) -> Result<Option<skidway_storage::Result<()>>> {
+        let (place, bytes) = (self.locate(MARKER), self.get(MARKER, 0..MAX_MARKER_BYTES).await?);
+        Ok(bytes.map(|bytes| versioned::unseal(&bytes, place.as_ref(), 0, MARKER_MAGIC, MARKER_VERSION).map(drop)))
     }
 
     pub fn too_slow(&self, patience: Duration) -> Error {
@@ -151,11 +162,9 @@ impl Store for Bucket {
 
     async fn check(&self) -> Result<()> {
         let place = self.locate(MARKER);
-        let cause = match self.get(MARKER, 0..MAX_MARKER_BYTES).await? {
-            Some(bytes) => match versioned::unseal(&bytes, place.as_ref(), 0, MARKER_MAGIC, MARKER_VERSION) {
-                Ok(_) => return Ok(()),
-                Err(error) => error.to_string(),
-            },
+        let cause = match self.read_marker().await? {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(error)) => error.to_string(),
             None => format!(
                 "{place} is missing, so this is not the cluster's store: check this broker's mount or endpoint. If \
                  they are right, turn tiering on for any topic, which writes it again"
