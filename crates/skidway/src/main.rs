@@ -4,6 +4,8 @@ mod certificates;
 mod chaos;
 mod commands;
 mod dev;
+#[cfg(test)]
+mod reference;
 mod serve;
 
 use std::io::{self, Write};

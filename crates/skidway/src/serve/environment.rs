@@ -17,11 +17,7 @@ use crate::commands::connection::password;
 
 /// The flags and settings among the variables. An empty variable counts as unset, as templates often leave them so.
 pub fn entries(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Vec<Entry>> {
-    let names: BTreeMap<_, _> = known_names().chain([ADMIN_PASSWORD]).map(|name| (env_name(name), name)).collect();
-    let mut others = variables_of(&crate::Cli::command());
-    others.extend([password::VARIABLE, password::NEW_VARIABLE].map(str::to_owned));
-    others.push(FILTER_VARIABLE.to_owned());
-
+    let (names, others) = (names_by_variable(), other_variables());
     let mut entries = Vec::new();
     for (variable, value) in variables {
         let variable = variable.to_string_lossy().into_owned();
@@ -38,6 +34,18 @@ pub fn entries(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Res
         }
     }
     Ok(entries)
+}
+
+/// The variables that stand for a node's flags and settings, each with the name that it has in a file.
+pub fn names_by_variable() -> BTreeMap<String, &'static str> {
+    known_names().chain([ADMIN_PASSWORD]).map(|name| (env_name(name), name)).collect()
+}
+
+/// All the other variables that some command reads.
+pub fn other_variables() -> Vec<String> {
+    let mut others = variables_of(&crate::Cli::command());
+    others.extend([password::VARIABLE, password::NEW_VARIABLE, FILTER_VARIABLE].map(str::to_owned));
+    others
 }
 
 /// The variables that the command line reads by itself, the client's among them.

@@ -5,7 +5,7 @@
 
 mod config;
 mod console;
-mod environment;
+pub mod environment;
 mod flags;
 mod gates;
 mod health;
