@@ -20,6 +20,7 @@ mod monitoring;
 mod operations;
 mod prediction;
 mod records;
+mod releases;
 mod repair;
 mod restore;
 mod retention;

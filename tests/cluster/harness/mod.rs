@@ -6,7 +6,8 @@ mod rpc;
 
 use std::fmt::Debug;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -52,7 +53,7 @@ pub struct Fixture {
     pub cluster: Cluster,
     /// Only in a cluster with TLS.
     certificates: Option<Certificates>,
-    _data: TempDir,
+    data: TempDir,
     _turn: Turn,
 }
 
@@ -77,7 +78,7 @@ impl Fixture {
     /// With TLS on every listener, and optional client certificates. Commands and [`Self::rpc`] trust its authority.
     pub fn secured(controllers: u16, brokers: u16, settings: &[&str]) -> Self {
         let mut fixture = Self::laid_out(controllers, brokers, settings);
-        let certificates = Certificates::new(&fixture._data.path().join("certificates"));
+        let certificates = Certificates::new(&fixture.data.path().join("certificates"));
         for node in fixture.cluster.nodes_mut() {
             certificates.equip(node);
             if !settings.iter().any(|setting| setting.starts_with("tls.client.certificates")) {
@@ -87,6 +88,20 @@ impl Fixture {
         fixture.certificates = Some(certificates);
         fixture.heal();
         fixture
+    }
+
+    /// Nodes that are down, and will run in a copy of `source`, which holds their directories.
+    pub fn on_copy_of(source: &Path, controllers: u16, brokers: u16, settings: &[&str]) -> Self {
+        let mut fixture = Self::laid_out(controllers, brokers, settings);
+        let copy = fixture.data.path();
+        assert!(Command::new("cp").arg("-R").arg(source.join(".")).arg(copy).status().unwrap().success());
+        fixture.cluster.nodes_mut().iter_mut().for_each(|node| node.set_working_dir(copy));
+        fixture
+    }
+
+    /// Holds the nodes' directories and log files.
+    pub fn data_dir(&self) -> &Path {
+        self.data.path()
     }
 
     pub fn certificates(&self) -> &Certificates {
@@ -114,7 +129,7 @@ impl Fixture {
             ports: Ports::free().unwrap(),
             settings: timers.chain(settings).map(ToString::to_string).collect(),
         };
-        Self { cluster: Cluster::new(plan).unwrap(), certificates: None, _data: data, _turn: turn }
+        Self { cluster: Cluster::new(plan).unwrap(), certificates: None, data, _turn: turn }
     }
 
     pub fn node(&mut self, id: u32) -> &mut Node {

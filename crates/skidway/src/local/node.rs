@@ -55,6 +55,7 @@ pub struct Node {
     addresses: Addresses,
     program: PathBuf,
     arguments: Vec<OsString>,
+    working_dir: PathBuf,
     data_dir: PathBuf,
     log_path: PathBuf,
     /// Where the latest run begins in the log.
@@ -93,6 +94,7 @@ impl Node {
             addresses,
             program,
             arguments,
+            working_dir: ".".into(),
             data_dir,
             log_path,
             log_start: 0,
@@ -104,6 +106,11 @@ impl Node {
     /// Gives the node more arguments, from its next start on.
     pub fn add_arguments(&mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) {
         self.arguments.extend(arguments.into_iter().map(Into::into));
+    }
+
+    /// Runs the node in `dir`, from its next start on. Relative paths in its arguments then start from there.
+    pub fn set_working_dir(&mut self, dir: &Path) {
+        self.working_dir = dir.to_owned();
     }
 
     pub fn id(&self) -> NodeId {
@@ -222,6 +229,7 @@ impl Node {
             .args(&self.arguments)
             .arg("--exit-with-stdin")
             .args(flag)
+            .current_dir(&self.working_dir)
             // These are meant for a node that is started by hand, and would give all of ours one address.
             .env_remove("SKIDWAY_ADVERTISE")
             .env_remove("SKIDWAY_CLUSTER_ADVERTISE")
