@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Lints the protos with buf, and uses a cluster with grpcurl alone, which learns the API by reflection.
+# Lints the protos with buf, holds them to those that were released, and uses a cluster with grpcurl alone, which
+# learns the API by reflection.
 #
 # It runs the binary in SKIDWAY_BIN, or else a fresh release build.
 set -euo pipefail
@@ -14,6 +15,14 @@ call() {
 step "buf lint"
 need_conda buf
 buf lint proto
+
+step "buf breaking"
+for released in tests/releases/*/protos.binpb; do
+    buf breaking proto --against "$released"
+    # The nodes' own messages may be renamed. But they are stored, and other releases read them.
+    buf breaking proto --against "$released" \
+        --config '{"version": "v2", "modules": [{"path": "proto"}], "breaking": {"use": ["WIRE"]}}'
+done
 
 step "Starting a cluster"
 need_conda grpcurl
