@@ -11,6 +11,7 @@ use skidway::local::{Cluster, Node, Plan, State, shell_word};
 
 use super::entrance::Entrance;
 use super::{DEFAULT_BASE_PORT, instruction};
+use crate::EXIT_USAGE;
 
 pub fn say(text: impl Display) {
     writeln!(io::stdout(), "{text}").ok();
@@ -96,7 +97,9 @@ impl Screen {
         if status.code().is_some_and(|code| code != 0) {
             say(node.log_tail(5));
         }
-        say(format_args!("  Type `start {}` to bring it back, or run it yourself:", node.id()));
+        // A restart alone does not help a node that was misconfigured or decommissioned.
+        let lead = if status.code() == Some(EXIT_USAGE.into()) { "Once that is mended, type" } else { "Type" };
+        say(format_args!("  {lead} `start {}` to bring it back, or run it yourself:", node.id()));
         say(format_args!("  {} {}", self.program, node.command_line()));
     }
 
