@@ -100,7 +100,6 @@ pub async fn answer(call: Call) -> Result<Value> {
         "end_offset": exact(end),
         "from": exact(from),
         "next": exact(next),
-        "page_size": RECORDS,
         "records": records,
     }))
 }
