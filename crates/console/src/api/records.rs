@@ -79,7 +79,7 @@ pub async fn answer(call: Call) -> Result<Value> {
             Ok(response) => response.record_set.unwrap_or_default(),
             // Retention has overtaken the scan.
             Err(error) if error.code == ErrorCode::OffsetDeleted => {
-                next = error.offset.ok_or(error)?.0;
+                next = error.offset.ok_or(error)?;
                 continue;
             }
             Err(error) => return Err(error),
