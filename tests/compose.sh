@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Brings docker-compose.yml up, and sends over 100 MB of text through it while the leader's container is killed.
-# Then it lays deploy/compose.secure.yml over the same cluster.
+# Then it lays the Prometheus of deploy/compose.monitoring.yml, and deploy/compose.secure.yml, over the same cluster.
 #
 #   tests/compose.sh [--full-build] [--stand-ins]
 #
@@ -13,6 +13,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . tests/lib/suite.sh
 . tests/lib/images.sh
+. tests/lib/prometheus.sh
 
 full_build=false
 stand_ins=false
@@ -30,8 +31,8 @@ text=$scratch/text
 
 remove_project() {
     ((exit_status == 0)) || compose logs --tail 40
-    compose down --volumes --timeout 1
-    docker image rm --force "$NODE_IMAGE" "$project:builder" "$project:runtime" "$project:kcat" >/dev/null 2>&1
+    compose down --volumes --remove-orphans --timeout 1
+    docker image rm --force "$NODE_IMAGE" "$project:builder" "$project:runtime" "$project":{kcat,prometheus} >/dev/null 2>&1
     docker image prune --force --filter "label=stand-in=$project" >/dev/null
 }
 
@@ -168,6 +169,18 @@ for partition in 0 1 2; do
     expect "what the host reads" "$(kcat -b "127.0.0.1:$BROKER_3_KAFKA_PORT" -C -eq -t both -p $partition | xargs)" "host container"
     expect "what a container reads" "$(kcat_inside -C -eq -t both -p $partition </dev/null | xargs)" "host container"
 done
+
+step "The Prometheus of deploy/compose.monitoring.yml finds every node"
+need_prometheus
+export PROMETHEUS_IMAGE=$project:prometheus
+prometheus_stand_in "$scratch/root" "$PROMETHEUS_IMAGE"
+override=deploy/compose.monitoring.yml
+compose up --detach prometheus
+prometheus=127.0.0.1:$PROMETHEUS_PORT
+eventually 120 has_series 'count(skidway_node_info{job="skidway",cluster="skidway"}) == 6'
+ask_prometheus rules | jq -e '.data.groups | length > 0' >/dev/null
+compose down --volumes prometheus
+override=
 
 step "docker compose down and up keep everything"
 compose stop

@@ -43,7 +43,7 @@ compose() {
 # choose_ports AFTER: has the compose file publish the first free ports above that one.
 choose_ports() {
     local port=$1 name
-    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_{HTTP,KAFKA}_PORT; do
+    for name in BROKER_{1,2,3}_PORT BROKER_{1,2,3}_{HTTP,KAFKA}_PORT PROMETHEUS_PORT; do
         while port=$((port + 1)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
         export "$name=$port"
     done
@@ -72,10 +72,10 @@ add_libraries() {
     done
 }
 
-# import_root ROOT IMAGE: the label passes to every image built on it, so that they can all be found and removed.
+# import_root ROOT IMAGE [OPTION...]: the label passes to every image built on it, so all can be found and removed.
 import_root() {
     tar -C "$1" --owner 0 --group 0 -c . |
-        docker import -c 'ENV PATH=/usr/local/bin:/usr/bin' -c "LABEL stand-in=${2%:*}" - "$2" >/dev/null
+        docker import -c 'ENV PATH=/usr/local/bin:/usr/bin' -c "LABEL stand-in=${2%:*}" "${@:3}" - "$2" >/dev/null
     rm -rf "$1"
 }
 

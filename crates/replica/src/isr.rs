@@ -84,7 +84,7 @@ impl Replica {
             let leader = self.leading()?;
             let lag = match leader.followers.get(node).filter(|progress| progress.latest.is_some()) {
                 None => Lag { offsets: 0, time: now.since(leader.since) },
-                Some(progress) if progress.is_streaming() && progress.durable >= end => Lag::default(),
+                Some(progress) if state.isr.contains(node) && progress.durable >= end => Lag::default(),
                 Some(progress) => {
                     let offsets = end.0.saturating_sub(progress.durable.max(self.log.start_offset()).0);
                     Lag { offsets, time: progress.lag(now) }
