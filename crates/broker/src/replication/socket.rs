@@ -85,9 +85,11 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
             let mut room = (&mut bytes).limit(missing);
             tokio::select! {
                 biased;
-                count = self.input.read_buf(&mut room) => match count.map_err(broken)? {
-                    0 => return Err(broken("the other broker has closed it")),
-                    _ => silence = 0,
+                count = self.input.read_buf(&mut room) => match count {
+                    Ok(1..) => silence = 0,
+                    // That is TLS's word for a peer that has left without a farewell, as one that stops does.
+                    Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(broken(error)),
+                    _ => return Err(broken("the other broker has closed it")),
                 },
                 _ = self.clock.tick() => silence += 1,
             }
