@@ -90,7 +90,7 @@ fn check_names(metadata: &Metadata, request: &ControllerRequest, outcome: &BTree
         return Err(refusal(fault));
     }
     match outcome.len() {
-        0 => Err(refusal("that would leave no controller")),
+        0 => Err(refusal("that would leave no controller; add another first")),
         1..=MAX_CONTROLLERS => Ok(()),
         count => Err(refusal(format!(
             "that would make {count} controllers, and the limit is {MAX_CONTROLLERS}; `skidway controller replace` \

@@ -10,14 +10,16 @@ use skidway_proto::cluster::control_service_client::ControlServiceClient;
 use skidway_proto::cluster::{DescribeQuorumRequest, DescribeQuorumResponse, IntroduceRequest, IntroduceResponse};
 use skidway_proto::{from_status, transport, v1};
 use skidway_quorum::{ControllerStatus, Role};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tonic::Code;
 
 use super::{identify, undecodable};
 use crate::node::Node;
 
 /// How long an introduction is held back for an election, so that a broker hears of its end at once.
 const ELECTION_WAIT: Duration = Duration::from_millis(500);
-const NEWCOMER_DEADLINE: Duration = Duration::from_secs(3);
+const NEWCOMER_DEADLINE: Duration = Duration::from_secs(5);
+const NEWCOMER_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) async fn introduce(node: &Node, request: IntroduceRequest) -> IntroduceResponse {
     if request.await_election {
@@ -81,9 +83,18 @@ async fn meet(node: &Node, id: NodeId, address: &str) -> Result<Profile> {
         refuse(format!("does not answer ({cause}); start it with the controller role, and give its cluster listener"))
     };
     let mut client = ControlServiceClient::new(node.dialer.channel(id, address)?);
-    let answer = timeout(NEWCOMER_DEADLINE, client.introduce(IntroduceRequest { await_election: false })).await;
-    let answer = answer.map_err(|_| silent("timed out"))?.map_err(|status| silent(&from_status(&status).message))?;
-    let answer = answer.into_inner();
+    let deadline = Instant::now() + NEWCOMER_DEADLINE;
+    let answer = loop {
+        let answer = timeout_at(deadline, client.introduce(IntroduceRequest { await_election: false })).await;
+        match answer.map_err(|_| silent("timed out"))? {
+            Ok(answer) => break answer.into_inner(),
+            // It may have been started a moment ago, and still be opening its files.
+            Err(status) if status.code() != Code::Unimplemented && Instant::now() + 2 * NEWCOMER_PAUSE < deadline => {
+                sleep(NEWCOMER_PAUSE).await;
+            }
+            Err(status) => return Err(silent(&from_status(&status).message)),
+        }
+    };
     if answer.node_id != id.0 {
         return Err(refuse(format!("is really node {}", answer.node_id)));
     }
