@@ -77,6 +77,24 @@ fn r20_a_cancel_keeps_a_new_replica_while_it_is_counted_on() {
 }
 
 #[test]
+fn r20_a_cancel_keeps_a_new_replica_that_is_a_candidate() {
+    let mut s = Script::wide(&[]);
+    s.hold(&[FetchesOf(E)]);
+    s.move_to(&[A, D, E]);
+    s.pass_until(|s| s.isr().contains(&D));
+    s.stop(&[B, C]);
+    s.commit(&["1"]);
+    s.kill(&[D], Death::Crash);
+    s.hold(&[FetchesOf(D)]);
+    s.start(D);
+    s.cancel_move();
+    s.pass(1000);
+    assert_eq!((s.candidates(), s.has_files(D)), (vec![D], true));
+    s.cluster.wipe(A);
+    s.heal_to(&["1"]);
+}
+
+#[test]
 fn r20_a_move_goes_on_through_a_failover_and_the_death_of_its_leader() {
     let mut s = Script::wide(&[]);
     s.commit(&["1"]);
