@@ -1,3 +1,5 @@
+//! Who passes the gate, by password or by certificate.
+
 use std::pin::pin;
 use std::task::{Context, Waker};
 

@@ -1,3 +1,5 @@
+//! The crate's tests, and what they share.
+
 mod logins;
 mod passwords;
 mod rights;

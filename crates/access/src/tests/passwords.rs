@@ -1,3 +1,5 @@
+//! Hashing passwords, refusing unfit ones, and reading them from files.
+
 use super::PASSWORD;
 use crate::{Password, password, password_in_file};
 

@@ -1,3 +1,5 @@
+//! What each permission allows.
+
 use skidway_model::metadata::{Permission, ResourceType, Right};
 
 use crate::rights::allow;

@@ -1,3 +1,5 @@
+//! SCRAM exchanges, sound and malformed.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use skidway_model::ErrorCode::Unauthenticated;
 use skidway_model::Result;

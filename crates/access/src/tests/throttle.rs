@@ -1,3 +1,5 @@
+//! How failed logins are counted and forgiven.
+
 use std::time::Instant;
 
 use crate::throttle::{PER_ADDRESS, PER_NAME, Throttle};

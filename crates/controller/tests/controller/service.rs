@@ -1,3 +1,5 @@
+//! A running controller, called as brokers call it.
+
 use skidway_model::control::{Registration, Report, ReportKind};
 use skidway_model::metadata::encode;
 use skidway_model::{ClusterId, ErrorCode, IncarnationId, NodeId};

@@ -1,3 +1,5 @@
+//! Users, permissions and the last administrator.
+
 use skidway_model::ErrorCode::{
     InvalidRequest, LimitReached, PermissionDenied, Unauthenticated, UnknownUser, UserExists,
 };

@@ -1,3 +1,5 @@
+//! Applying a list of topics, whole or not at all.
+
 use skidway_model::metadata::KeyDigest;
 use skidway_model::{ErrorCode, LeaderEpoch, NodeId, OFFSETS_TOPIC, Offset, PartitionId, Result};
 

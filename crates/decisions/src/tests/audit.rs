@@ -1,3 +1,5 @@
+//! What the audit log records, and what its bounds push out.
+
 use skidway_model::control::ReportKind;
 use skidway_model::metadata::{AuditList, Event, SettingChange};
 use skidway_model::retention::{Removal, Rule};

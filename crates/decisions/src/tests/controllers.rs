@@ -1,3 +1,5 @@
+//! Changes of the controllers.
+
 use skidway_model::metadata::{Controller, Record};
 use skidway_model::{Error, ErrorCode, NodeId, Result};
 

@@ -1,3 +1,5 @@
+//! Decommissioning brokers, running or dead (R20).
+
 use skidway_model::control::Registration;
 use skidway_model::metadata::ReplicaEvent;
 use skidway_model::{DirectoryId, ErrorCode, NodeId, Result};

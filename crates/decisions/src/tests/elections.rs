@@ -1,3 +1,5 @@
+//! Which replica may lead after a restart or a failure (R9, R10).
+
 use skidway_model::control::{LogEnd, Registration, ReportKind};
 use skidway_model::{DirectoryId, ErrorCode, LeaderEpoch, NodeId, Offset, Result};
 

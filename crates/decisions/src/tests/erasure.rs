@@ -1,3 +1,5 @@
+//! Erasures, from the order to the last receipt.
+
 use std::time::Duration;
 
 use skidway_model::control::{Report, ReportKind};

@@ -1,3 +1,5 @@
+//! What `retention.min.ms` forbids, and how it is lowered.
+
 use std::time::Duration;
 
 use skidway_model::metadata::Event;

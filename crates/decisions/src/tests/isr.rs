@@ -1,3 +1,5 @@
+//! Proposals to change the ISR (R4, R6).
+
 use skidway_model::control::{Report, ReportKind};
 use skidway_model::{ErrorCode, NodeId};
 

@@ -1,3 +1,5 @@
+//! Registering and fencing brokers (R6).
+
 use std::time::Duration;
 
 use skidway_model::control::Registration;

@@ -1,3 +1,5 @@
+//! Moving replicas between brokers (R20).
+
 use skidway_model::control::ReportKind;
 use skidway_model::metadata::{Event, MoveStage, OrderKind, ReplicaEvent};
 use skidway_model::{ErrorCode, NodeId, OFFSETS_TOPIC, PartitionId, Result};

@@ -1,3 +1,5 @@
+//! Where the replicas of new partitions go.
+
 use std::collections::BTreeSet;
 
 use skidway_model::control::Registration;

@@ -1,3 +1,5 @@
+//! Changing the settings of topics and of the cluster.
+
 use skidway_model::settings::{Described, Source};
 use skidway_model::{ErrorCode, NodeId, Result};
 

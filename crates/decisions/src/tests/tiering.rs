@@ -1,3 +1,5 @@
+//! What the controllers record of the object store, and what tiering forbids.
+
 use skidway_model::control::ReportKind;
 use skidway_model::{ErrorCode, NodeId};
 

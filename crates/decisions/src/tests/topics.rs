@@ -1,3 +1,5 @@
+//! Commands on topics, and their limits.
+
 use skidway_model::control::ReportKind;
 use skidway_model::metadata::OrderKind;
 use skidway_model::{ErrorCode, LeaderEpoch, NodeId, Offset, OrderId, Result, TopicId};

@@ -1,3 +1,5 @@
+//! Rebalances in Kafka's protocol.
+
 use std::collections::BTreeMap;
 
 use bytes::BufMut;

@@ -1,3 +1,5 @@
+//! Counting the requests that are still arriving, and making room among them.
+
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::pin::Pin;

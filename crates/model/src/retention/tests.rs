@@ -1,3 +1,5 @@
+//! When each rule takes a segment.
+
 use super::*;
 use crate::LeaderEpoch;
 use crate::settings::{SettingMap, check_topic_settings};

@@ -1,3 +1,5 @@
+//! Reading, checking and resolving settings.
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! Worst cases on disk, and the windows that a size leaves.
+
 use super::*;
 use crate::Offset;
 use crate::settings::check_topic_settings;

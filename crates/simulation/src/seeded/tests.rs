@@ -1,3 +1,5 @@
+//! The first seeds pass, and a seed replays exactly.
+
 use super::faults::Fault;
 use super::{Simulation, replay_command, run};
 use crate::{Counter, Counters};

@@ -1,3 +1,5 @@
+//! The crate's tests.
+
 mod damage;
 mod faults;
 mod removal;

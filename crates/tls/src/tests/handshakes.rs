@@ -1,3 +1,5 @@
+//! Whom each end of a handshake accepts, and what it says when it does not.
+
 use skidway_model::settings::ClientCertificates::{Off, Optional, Required};
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Reading certificates at the start, and again while running.
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;

@@ -1,3 +1,5 @@
+//! The tests of what a controller stores, and what they share.
+
 mod log;
 mod recovery;
 mod suite;

@@ -1,3 +1,5 @@
+//! Putting a node's configuration together from flags, the environment and a file.
+
 use clap::Parser;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Which listeners the settings give TLS.
+
 use std::fs;
 
 use skidway_model::settings::{NodeSettings, parse_properties};

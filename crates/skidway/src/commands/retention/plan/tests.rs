@@ -1,3 +1,5 @@
+//! The plans that `retention plan` makes, and its warnings.
+
 use super::*;
 use crate::commands::topic::file;
 

@@ -1,3 +1,5 @@
+//! Reading and writing files of topics.
+
 use super::*;
 
 const FILE: &str = "\
