@@ -16,6 +16,7 @@ mod logins;
 pub mod memory;
 mod methods;
 mod node;
+mod parts;
 pub mod probe;
 mod process_metrics;
 pub mod recovery;

@@ -10,20 +10,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::{OptionFuture, join_all};
-use skidway_access::Gate;
-use skidway_broker::{Broker, BrokerConfig};
-use skidway_controller::{Controller, ControllerConfig};
+use skidway_broker::Broker;
 use skidway_listener::{Arrivals, Connection, Kind, Requests, Tasks, grpc};
-use skidway_model::versions::Versions;
 use skidway_proto::PUBLIC_DESCRIPTORS;
-use skidway_storage::{DataDir, KnownCluster};
+use skidway_storage::DataDir;
 use tonic::service::RoutesBuilder;
 
 use super::config::Config;
 use super::gates::Gates;
 use super::health::{Readiness, health_service};
 use super::listeners::{Listener, Listeners};
-use super::{console, http, logins, methods, process_metrics, recovery, reserve, stop_signal};
+use super::parts::Parts;
+use super::{console, http, logins, methods, process_metrics, reserve, stop_signal};
 
 /// How long the last replies get to leave. A client that keeps a call open is not waited for.
 const FLUSH_TIME: Duration = Duration::from_millis(200);
@@ -38,26 +36,15 @@ pub async fn run(mut config: Config) -> Result<()> {
     let listeners = Listeners::bind(&config).await?;
     config.tls.warn_of_plain(&listeners);
     let console = console::open(&mut config, &listeners)?;
-    let Listeners { client, cluster, http, kafka } = listeners;
-    let public = client.iter().chain(kafka.values()).map(|listener| &listener.socket).chain([&http]);
+    let public = listeners.client.iter().chain(listeners.kafka.values());
+    let public = public.map(|listener| &listener.socket).chain([&listeners.http]);
     let public = public.map(|socket| socket.local_addr()).collect::<Result<_, _>>()?;
     let kafka_addresses: BTreeMap<_, _> =
-        kafka.iter().map(|(name, it)| (name.clone(), it.advertised.clone())).collect();
+        listeners.kafka.iter().map(|(name, it)| (name.clone(), it.advertised.clone())).collect();
     let data_dir = Arc::new(DataDir::open(&config.data_dir, config.node_id)?);
     reserve::keep(config.data_dir.clone());
-    tracing::info!(
-        version = %env!("CARGO_PKG_VERSION"),
-        node = %config.node_id,
-        roles = %config.roles,
-        data_dir = ?config.data_dir,
-        client = client.as_ref().map(|client| tracing::field::display(&client.advertised)),
-        cluster = %cluster.advertised,
-        kafka = (!kafka.is_empty()).then(|| tracing::field::debug(&kafka_addresses)),
-        http = %http.local_addr()?,
-        console = config.settings.console.url.as_ref().filter(|_| client.is_some()).map(tracing::field::display),
-        tls = config.tls.listeners().map(tracing::field::display),
-        "starting"
-    );
+    log_start(&config, &listeners, &kafka_addresses)?;
+    let Listeners { client, cluster, http, kafka } = listeners;
 
     let readiness = Readiness::new(stop.clone());
     let metrics = http::Metrics::default();
@@ -107,14 +94,7 @@ pub async fn run(mut config: Config) -> Result<()> {
         kafka_server = Some(server);
     }
     let broker = parts.broker.clone();
-    let replicate = move |Connection { stream, peer, .. }| {
-        let broker = broker.clone();
-        async move {
-            if let Some(broker) = broker {
-                broker.serve_follower(stream, (&peer).into()).await;
-            }
-        }
-    };
+    let replicate = move |connection: Connection| serve_follower(broker.clone(), connection);
     grpc::serve_cluster(gates.listener(Kind::Cluster, cluster.socket), cluster_routes.routes(), replicate, &grpc_tasks);
     readiness.started(parts.clone());
     tracing::info!("serving");
@@ -134,107 +114,28 @@ pub async fn run(mut config: Config) -> Result<()> {
     Ok(outcome?)
 }
 
-/// What runs in this node, by its roles.
-pub struct Parts {
-    broker: Option<Broker>,
-    controller: Option<Controller>,
-    controller_gate: Option<Gate>,
+fn log_start(config: &Config, listeners: &Listeners, kafka_addresses: &BTreeMap<String, String>) -> Result<()> {
+    let Listeners { client, cluster, http, kafka } = listeners;
+    tracing::info!(
+        version = %env!("CARGO_PKG_VERSION"),
+        node = %config.node_id,
+        roles = %config.roles,
+        data_dir = ?config.data_dir,
+        client = client.as_ref().map(|client| tracing::field::display(&client.advertised)),
+        cluster = %cluster.advertised,
+        kafka = (!kafka.is_empty()).then(|| tracing::field::debug(kafka_addresses)),
+        http = %http.local_addr()?,
+        console = config.settings.console.url.as_ref().filter(|_| client.is_some()).map(tracing::field::display),
+        tls = config.tls.listeners().map(tracing::field::display),
+        "starting"
+    );
+    Ok(())
 }
 
-impl Parts {
-    /// The broker comes first. Its recovery may be long, and a controller that ran meanwhile could win an election
-    /// while nobody can reach it.
-    async fn start(
-        config: Config,
-        data_dir: Arc<DataDir>,
-        client: Option<&Listener>,
-        cluster: &Listener,
-        kafka_addresses: BTreeMap<String, String>,
-    ) -> Result<Self> {
-        let (insists, path) = (config.settings.logins_required, config.data_dir.clone());
-        let Config { first_administrator, node_id, roles, controllers, settings, tls, is_new_cluster, .. } = config;
-        let dialer = tls.dialer()?;
-        let controllers = controllers.unwrap_or_else(|| BTreeMap::from([(node_id, cluster.advertised.clone())]));
-        let known = Arc::new(KnownCluster::open(&data_dir, controllers, &cluster.advertised, Versions::current())?);
-        let mut parts = Self { broker: None, controller: None, controller_gate: None };
-        if let Some(client) = client {
-            let config = BrokerConfig {
-                data_dir: data_dir.clone(),
-                known: known.clone(),
-                client_address: client.advertised.clone(),
-                cluster_address: cluster.advertised.clone(),
-                kafka_addresses,
-                settings: settings.clone(),
-                dialer: dialer.clone(),
-            };
-            parts.broker = Some(Broker::start(config).await?);
-        }
-        if roles.controller {
-            match Controller::start(ControllerConfig { data_dir, known, settings, dialer, is_new_cluster }).await {
-                Ok(controller) => parts.controller = Some(controller),
-                Err(error) => {
-                    parts.shutdown().await;
-                    return Err(error.into());
-                }
-            }
-        }
-        if let Some(controller) = &parts.controller {
-            parts.controller_gate = Some(Gate::new(controller.metadata(), insists));
-            tokio::spawn(recovery::watch(controller.clone(), path));
-            if insists {
-                tokio::spawn(logins::keep_required(controller.clone(), first_administrator));
-            }
-        }
-        Ok(parts)
-    }
-
-    /// A controller goes on without a broker that the cluster has turned away.
-    fn present_broker(&self) -> Option<&Broker> {
-        self.broker.as_ref().filter(|broker| self.controller.is_none() || !broker.is_turned_away())
-    }
-
-    /// The broker's comes first. A controller has metadata from its own disk, which a broker beside it may still lack.
-    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
-        self.present_broker().map(Broker::gate).into_iter().chain(&self.controller_gate)
-    }
-
-    /// A broker serves without a quorum, so a node with both roles is as ready as its broker, while it has one.
-    pub fn readiness(&self) -> skidway_model::Result<()> {
-        match self.present_broker() {
-            Some(broker) => broker.readiness()?,
-            None => self.controller.as_ref().map_or(Ok(()), Controller::readiness)?,
-        }
-        self.gates().next().map_or(Ok(()), Gate::readiness)
-    }
-
-    async fn failed(&self) -> skidway_model::Error {
-        tokio::select! {
-            Some(error) = self.broker_failed() => error,
-            Some(error) = async { Some(self.controller.as_ref()?.failed().await) } => error,
-            else => pending().await,
-        }
-    }
-
-    /// A broker that has been decommissioned does not take its node's controller with it.
-    async fn broker_failed(&self) -> Option<skidway_model::Error> {
-        let broker = self.broker.as_ref()?;
-        let error = broker.failed().await;
-        if self.controller.is_none() || !broker.is_turned_away() {
-            return Some(error);
-        }
-        tracing::error!(%error, "this node goes on as a controller only; start it with --roles controller from now on");
-        broker.shutdown().await;
-        None
-    }
-
-    /// The broker comes first, since it needs a controller to hand its partitions over.
-    async fn shutdown(&self) {
-        if let Some(broker) = &self.broker {
-            broker.shutdown().await;
-        }
-        if let Some(controller) = &self.controller {
-            controller.shutdown().await;
-        }
+/// A node without a broker closes the connection.
+async fn serve_follower(broker: Option<Broker>, Connection { stream, peer, .. }: Connection) {
+    if let Some(broker) = broker {
+        broker.serve_follower(stream, (&peer).into()).await;
     }
 }
 

@@ -8,7 +8,7 @@ use skidway_access::Gate;
 use tokio_util::sync::CancellationToken;
 
 pub use self::service::health_service;
-use super::node::Parts;
+use super::parts::Parts;
 
 /// The node's readiness over its whole life: starting, running and stopping.
 #[derive(Clone)]
