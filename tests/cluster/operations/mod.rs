@@ -10,7 +10,7 @@ use std::path::Path;
 use serde_json::Value;
 use skidway::local::Role;
 
-use crate::harness::Fixture;
+use crate::harness::{Fixture, column};
 
 impl Fixture {
     /// Starts one more broker, with settings of its own, and waits for it to be ready.
