@@ -46,8 +46,12 @@ const CONTROLLER = {
   title: "Controller",
   show(_, session) {
     const offers = otherConsoles(session);
-    const text = offers.length > 0 ? "the console is on every broker" : "the console is on the brokers, and none has joined";
-    return [heading("Controller"), h("div.card", notice("empty", "This node is only a controller", text, h("div.tools", offers)))];
+    const text =
+      offers.length > 0 ? "the console is on every broker" : "the console is on the brokers, and none has joined";
+    return [
+      heading("Controller"),
+      h("div.card", notice("empty", "This node is only a controller", text, h("div.tools", offers))),
+    ];
   },
 };
 

@@ -28,7 +28,11 @@ export class View {
 export function h(spec, ...parts) {
   const [first, ...rest] = parts;
   const hasProps = typeof first === "object" && first?.constructor === Object;
-  return new View(spec, hasProps ? /** @type {Props} */ (first) : {}, /** @type {Children} */ (hasProps ? rest : parts));
+  return new View(
+    spec,
+    hasProps ? /** @type {Props} */ (first) : {},
+    /** @type {Children} */ (hasProps ? rest : parts),
+  );
 }
 
 /** @type {WeakMap<Node, View>} */

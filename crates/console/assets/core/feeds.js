@@ -69,7 +69,7 @@ export class Feed {
   }
 }
 
-/** @type {Map<string, Pick<Feed<unknown>, "data" | "everyMs" | "refresh" | "stop">>} */
+/** @type {Map<string, Pick<Feed<unknown>, "isOutdated" | "error" | "everyMs" | "refresh" | "stop">>} */
 const feeds = new Map();
 /** @type {Set<string>} */
 const named = new Set();
@@ -91,7 +91,7 @@ export function watch(subject, question, load, everyMs) {
   Object.assign(feed, { load, question, everyMs });
   if (isNew) feed.isOutdated = true;
   if (isNew || everyMs !== wasEveryMs) feed.stop();
-  if (isNew || everyMs < wasEveryMs) feed.refresh();
+  if (isNew || everyMs < wasEveryMs || (everyMs > wasEveryMs && feed.isOutdated)) feed.refresh();
   return feed;
 }
 
@@ -119,5 +119,7 @@ export function stopUnnamed() {
 }
 
 document.addEventListener("visibilitychange", () => {
-  for (const feed of feeds.values()) if (feed.everyMs !== Infinity || !feed.data) feed.refresh();
+  for (const feed of feeds.values()) {
+    if (feed.everyMs !== Infinity || feed.isOutdated || feed.error?.isPassing) feed.refresh();
+  }
 });

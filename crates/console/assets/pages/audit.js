@@ -50,16 +50,27 @@ export function auditPage({ topic, routine, from }, session) {
   const go = (/** @type {string | null} */ from) => () => location.assign(link("audit", { topic, routine, from }));
   const show = (/** @type {Audit} */ { entries, next, dropped_routine, dropped_other }) => {
     const dropped = BigInt(dropped_other) + (routine ? BigInt(dropped_routine) : 0n);
-    const end = !next && dropped > 0n && h("span", `The log is bounded, and has dropped ${number(dropped)} older entries.`);
-    const steps = (next || from) && [button("Newest", Boolean(from) && go(null)), button("Older", next !== null && go(next))];
+    const end =
+      !next && dropped > 0n && h("span", `The log is bounded, and has dropped ${number(dropped)} older entries.`);
+    const steps = (next || from) && [
+      button("Newest", Boolean(from) && go(null)),
+      button("Older", next !== null && go(next)),
+    ];
     return [
-      entries.length > 0 ? list(entries) : notice("empty", "No entries", "changes to topics, settings and users are recorded here"),
+      entries.length > 0
+        ? list(entries)
+        : notice("empty", "No entries", "changes to topics, settings and users are recorded here"),
       (end || steps) && h("div.pager", end, steps),
     ];
   };
-  const content = topic || session.sees_cluster
-    ? loaded(poll("audit", { topic, routine, from }, 3000), show)
-    : notice("lock", "Name a topic", "without a right on the cluster, you see the entries of the topics that you administer");
+  const content =
+    topic || session.sees_cluster
+      ? loaded(poll("audit", { topic, routine, from }, 3000), show)
+      : notice(
+          "lock",
+          "Name a topic",
+          "without a right on the cluster, you see the entries of the topics that you administer",
+        );
   return [heading("Audit log", { tools }), h("div.card", content)];
 }
 

@@ -29,13 +29,18 @@ function glance({ group, coordinator, page }) {
     { label: "Members", value: number(group.members), note: groupStatus(group) },
     { label: "Lag in records", value: number(group.lag), note: `Over ${counted(page.total, "partition")}` },
     { label: "Lag in time", value: lagTime(group), note: "The age of the oldest unread record" },
-    { label: "Coordinator", value: `Broker ${coordinator}`, note: group.protocol && `Over ${PROTOCOLS[group.protocol]}` },
+    {
+      label: "Coordinator",
+      value: `Broker ${coordinator}`,
+      note: group.protocol && `Over ${PROTOCOLS[group.protocol]}`,
+    },
   ]);
 }
 
 /** @param {Group} group */
 function partitionsCard({ partitions, page }) {
-  if (page.total === 0) return card("Partitions", {}, notice("empty", "No partitions", "it reads no topic that you see"));
+  if (page.total === 0)
+    return card("Partitions", {}, notice("empty", "No partitions", "it reads no topic that you see"));
   const committed = (/** @type {GroupPartition} */ { committed_offset, missed }) => {
     return [Number(missed) > 0 && h("span.ink.bad", `${number(missed)} deleted unread, `), number(committed_offset)];
   };
@@ -53,7 +58,8 @@ function partitionsCard({ partitions, page }) {
 
 /** @param {Group} group */
 function membersCard({ members, group }) {
-  if (members.length === 0) return card("Members", {}, notice("empty", "No members", "nobody is consuming in this group now"));
+  if (members.length === 0)
+    return card("Members", {}, notice("empty", "No members", "nobody is consuming in this group now"));
   const list = table("Members", members, (it) => it.id, [
     ["Member", (it) => h("code", visible(it.id)), "wraps"],
     ["Client", (it) => visible(it.client), "wraps"],

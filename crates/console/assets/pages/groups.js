@@ -20,7 +20,11 @@ export function groupsPage({ search, skip }) {
   const show = (/** @type {Answers["groups"]} */ { groups, page }) => {
     if (groups.length > 0) return [list(groups), pager(page)];
     if (search) return notice("empty", "No group matches", "the search looks for a part of the name");
-    return notice("empty", "No groups to show", "a group appears when a consumer joins it, as with `skidway consume TOPIC -g GROUP`");
+    return notice(
+      "empty",
+      "No groups to show",
+      "a group appears when a consumer joins it, as with `skidway consume TOPIC -g GROUP`",
+    );
   };
   return [
     heading("Groups", { tools: searchField("Find a group", "search") }),
@@ -48,7 +52,10 @@ export function groupStatus({ state }) {
 
 /** @param {GroupSummary} group */
 function topicLinks({ topics, topic_count }) {
-  const links = topics.map((name, index) => [index > 0 && ", ", h("a", { href: link("topic", { name }) }, visible(name))]);
+  const links = topics.map((name, index) => [
+    index > 0 && ", ",
+    h("a", { href: link("topic", { name }) }, visible(name)),
+  ]);
   return [links, topic_count > topics.length && ` and ${number(topic_count - topics.length)} more`];
 }
 
@@ -59,7 +66,11 @@ function topicLinks({ topics, topic_count }) {
 export function lagBars(rows) {
   const most = Math.max(...rows.map(({ lag }) => Number(lag)));
   return (/** @type {{lag: Exact | null}} */ { lag }) => {
-    return h("div.lag", h("div.meter", h("span", { style: { width: percent(Number(lag), most) } })), h("span", number(lag)));
+    return h(
+      "div.lag",
+      h("div.meter", h("span", { style: { width: percent(Number(lag), most) } })),
+      h("span", number(lag)),
+    );
   };
 }
 

@@ -36,13 +36,22 @@ function list(topics) {
     ["Oldest record", (it) => span(it.oldest_ms), "number"],
     ["Writes", (it) => `${size(it.write_bytes_per_second)}/s`, "number"],
     ["On disks", (it) => size(it.disk_bytes), "number"],
-    ["Worst case", (it) => (it.worst_case_bytes === null ? h("span.quiet", "unbounded") : size(it.worst_case_bytes)), "number"],
+    [
+      "Worst case",
+      (it) => (it.worst_case_bytes === null ? h("span.quiet", "unbounded") : size(it.worst_case_bytes)),
+      "number",
+    ],
   ]);
 }
 
 /** @param {TopicSummary} topic */
 export function traits({ internal, policy }) {
-  return [internal && "internal", policy.compacted && "compacted", policy.tiered && "tiered", policy.hold && "legal hold"]
+  return [
+    internal && "internal",
+    policy.compacted && "compacted",
+    policy.tiered && "tiered",
+    policy.hold && "legal hold",
+  ]
     .filter(Boolean)
     .map(tag);
 }

@@ -45,5 +45,7 @@ function kind({ kind, count, first }, tone) {
 export function conditionStatus({ offline, under_minimum, under_replicated }) {
   if (offline) return status("bad", `${number(offline)} without a leader`);
   if (under_minimum) return status("bad", `${number(under_minimum)} below the minimum ISR`);
-  return under_replicated ? status("warning", `${number(under_replicated)} under-replicated`) : status("good", "In sync");
+  return under_replicated
+    ? status("warning", `${number(under_replicated)} under-replicated`)
+    : status("good", "In sync");
 }

@@ -83,7 +83,9 @@ function banner(feed, session) {
  * @param {Session} session
  */
 export function otherConsoles(session) {
-  const others = session.consoles.filter(({ broker, url }) => broker !== session.broker && /^https?:\/\//.test(url ?? ""));
+  const others = session.consoles.filter(
+    ({ broker, url }) => broker !== session.broker && /^https?:\/\//.test(url ?? ""),
+  );
   others.sort((a, b) => Number(b.up) - Number(a.up));
   return others.slice(0, MOST_OFFERS).map(({ broker, url, up }) => {
     const href = `${url?.replace(/\/+$/, "")}/console/${location.hash}`;

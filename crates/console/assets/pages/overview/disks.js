@@ -31,7 +31,11 @@ function disk({ broker, used_bytes: used, capacity_bytes: capacity, bounded_byte
   return h(
     "div.disk",
     { key: broker, class: isOver && "over" },
-    h("p.ends", h("strong", `Broker ${broker}`), h("span", used === null ? "No answer" : `${size(used)} of ${size(capacity)}`)),
+    h(
+      "p.ends",
+      h("strong", `Broker ${broker}`),
+      h("span", used === null ? "No answer" : `${size(used)} of ${size(capacity)}`),
+    ),
     h("div.meter", part("worst", bounded), part("used", used ?? 0)),
     h(
       "p.note",

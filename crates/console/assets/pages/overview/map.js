@@ -27,7 +27,8 @@ function show({ map, topics }) {
   const all = h("a", { href: link("topics") }, `all ${number(topics)} topics`);
   return [
     h("div.map", map.map(block)),
-    topics > map.length && h("p.remark", `These are ${map.length} of `, all, "; those in trouble are shown before others."),
+    topics > map.length &&
+      h("p.remark", `These are ${map.length} of `, all, "; those in trouble are shown before others."),
   ];
 }
 

@@ -22,7 +22,11 @@ export function brokersCard(feed) {
       ["Replicas", (it) => shares(it, most), "fill"],
       ["Leads", (it) => number(it.leaders), "number"],
       ["Follows", (it) => number(following(it)), "number"],
-      ["Out of sync", (it) => h("span", { class: it.out_of_sync ? "ink bad" : "quiet" }, number(it.out_of_sync)), "number"],
+      [
+        "Out of sync",
+        (it) => h("span", { class: it.out_of_sync ? "ink bad" : "quiet" }, number(it.out_of_sync)),
+        "number",
+      ],
     ]);
   };
   return card("Brokers", {}, loaded(feed, show));
@@ -39,7 +43,9 @@ function following({ replicas, leaders, out_of_sync }) {
  */
 function shares(broker, most) {
   const parts = { leads: broker.leaders, follows: following(broker), behind: broker.out_of_sync };
-  const bars = Object.entries(parts).map(([role, count]) => h(`span.${role}`, { style: { width: percent(count, most) } }));
+  const bars = Object.entries(parts).map(([role, count]) =>
+    h(`span.${role}`, { style: { width: percent(count, most) } }),
+  );
   return h("div.shares", { role: "img", "aria-label": number(broker.replicas) }, bars);
 }
 

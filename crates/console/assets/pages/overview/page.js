@@ -53,10 +53,20 @@ function summary({ brokers, controllers, active_controller: active, topics, part
     {
       label: "Active controller",
       value: active ?? "None",
-      note: active === null ? "Nothing can fail over" : `${voters.filter((it) => it.up).length} of ${counted(voters.length, "voter")} up`,
+      note:
+        active === null
+          ? "Nothing can fail over"
+          : `${voters.filter((it) => it.up).length} of ${counted(voters.length, "voter")} up`,
       tone: active === null && "bad",
     },
-    { label: "Topics", value: number(topics), note: counted(brokers.reduce((sum, it) => sum + it.replicas, 0), "replica") },
+    {
+      label: "Topics",
+      value: number(topics),
+      note: counted(
+        brokers.reduce((sum, it) => sum + it.replicas, 0),
+        "replica",
+      ),
+    },
     { label: "Partitions", value: number(partitions), note: conditionStatus(condition) },
   ]);
 }

@@ -37,7 +37,12 @@ async function load(signal, previous) {
     return sum;
   };
   const time = performance.now();
-  const rates = { time, records: rate("produced_records"), produced: rate("produced_bytes"), consumed: rate("consumed_bytes") };
+  const rates = {
+    time,
+    records: rate("produced_records"),
+    produced: rate("produced_bytes"),
+    consumed: rate("consumed_bytes"),
+  };
   return { counters, history: [...previous.history.filter((it) => it.time >= time - LONGEST_MS), rates] };
 }
 
@@ -50,10 +55,21 @@ function show({ history }) {
   const series = (/** @type {"produced" | "consumed"} */ name) => {
     const x = (/** @type {Rates} */ rates) => (100 - ((now - rates.time) / width) * 100).toFixed(2);
     const points = history.map((it) => `${x(it)},${(100 - (it[name] / top) * 100).toFixed(2)}`).join(" ");
-    return [h(`path.area.${name}`, { d: `M${x(history[0])},100 ${points} 100,100Z` }), h(`path.line.${name}`, { d: `M${points}` })];
+    return [
+      h(`path.area.${name}`, { d: `M${x(history[0])},100 ${points} 100,100Z` }),
+      h(`path.line.${name}`, { d: `M${points}` }),
+    ];
   };
-  const reading = (/** @type {string} */ label, /** @type {string} */ swatch, /** @type {string | undefined} */ value) => {
-    return h("div", h("dt", swatch && h("span.swatch", { class: swatch }), label), h("dd", value ?? DASH, h("small", "/s")));
+  const reading = (
+    /** @type {string} */ label,
+    /** @type {string} */ swatch,
+    /** @type {string | undefined} */ value,
+  ) => {
+    return h(
+      "div",
+      h("dt", swatch && h("span.swatch", { class: swatch }), label),
+      h("dd", value ?? DASH, h("small", "/s")),
+    );
   };
   const picture = { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" };
   return h(

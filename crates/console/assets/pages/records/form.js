@@ -45,14 +45,25 @@ export function form({ name, partition = "0", offset, time, key = "" }, partitio
     else location.hash = address;
   };
   const options = Object.entries(STARTS).map(([value, text]) => h("option", { value }, text));
-  const moment = { type: "datetime-local", step: 1, value: time ? preciseTime(time).slice(0, 19).replace(" ", "T") : "" };
+  const moment = {
+    type: "datetime-local",
+    step: 1,
+    value: time ? preciseTime(time).slice(0, 19).replace(" ", "T") : "",
+  };
   const last = partitions && partitions - 1;
   return h(
     "form.query",
     { onsubmit },
-    field("Partition", h("input", { name: "partition", type: "number", required: true, min: 0, max: last, value: partition })),
+    field(
+      "Partition",
+      h("input", { name: "partition", type: "number", required: true, min: 0, max: last, value: partition }),
+    ),
     field("Begin at", h("select", { value: start, onchange }, options)),
-    start === "offset" && field("Offset", h("input", { name: "offset", required: true, inputmode: "numeric", pattern: "[0-9,]+", value: offset ?? "" })),
+    start === "offset" &&
+      field(
+        "Offset",
+        h("input", { name: "offset", required: true, inputmode: "numeric", pattern: "[0-9,]+", value: offset ?? "" }),
+      ),
     start === "time" && field("Your local time", h("input", { name: "time", required: true, ...moment })),
     field("Key contains", h("input", { name: "key", type: "search", spellcheck: "false", maxlength: 500, value: key })),
     h("button.button.primary", { type: "submit" }, "Show"),

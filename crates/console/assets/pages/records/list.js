@@ -27,16 +27,27 @@ export function list(log, records) {
       if (!opened.offsets.delete(record.offset)) opened.offsets.add(record.offset);
       redraw();
     };
-    return h("button.opener", { type: "button", "aria-expanded": String(isOpen(record)), onclick }, icon("right"), number(record.offset));
+    return h(
+      "button.opener",
+      { type: "button", "aria-expanded": String(isOpen(record)), onclick },
+      icon("right"),
+      number(record.offset),
+    );
   };
-  const rows = table("Records", records, (it) => it.offset, [
-    ["Offset", opener],
-    ["Timestamp", (it) => preciseTime(it.timestamp), "quiet"],
-    ["Key", (it) => brief(it.key), "key"],
-    ["Value", (it) => brief(it.value), "content"],
-    ["Headers", (it) => it.header_count || "", "number quiet"],
-    ["Size", (it) => size(it.value?.size_bytes ?? null), "number quiet"],
-  ], (record) => isOpen(record) && whole(record));
+  const rows = table(
+    "Records",
+    records,
+    (it) => it.offset,
+    [
+      ["Offset", opener],
+      ["Timestamp", (it) => preciseTime(it.timestamp), "quiet"],
+      ["Key", (it) => brief(it.key), "key"],
+      ["Value", (it) => brief(it.value), "content"],
+      ["Headers", (it) => it.header_count || "", "number quiet"],
+      ["Size", (it) => size(it.value?.size_bytes ?? null), "number quiet"],
+    ],
+    (record) => isOpen(record) && whole(record),
+  );
   return h("div.records", rows);
 }
 
@@ -57,7 +68,8 @@ function full(content) {
   const { text, hex, shown_bytes, size_bytes } = content;
   const notes = [
     hex && "This is not UTF-8, and is shown in hex.",
-    shown_bytes < size_bytes && `Clipped to the first ${size(shown_bytes)} of ${size(size_bytes)}; skidway consume gives all of it.`,
+    shown_bytes < size_bytes &&
+      `Clipped to the first ${size(shown_bytes)} of ${size(size_bytes)}; skidway consume gives all of it.`,
   ].filter(Boolean);
   return [h("pre", visible(text, true)), notes.length > 0 && h("p.note", notes.join(" "))];
 }
@@ -66,7 +78,8 @@ function full(content) {
 function whole({ key, value, headers, header_count, timestamp }) {
   const part = (/** @type {string} */ label, /** @type {Child} */ content) => [h("dt", label), h("dd", content)];
   const pairs = headers.map((header) => h("div.header", h("div", full(header.key)), h("div", full(header.value))));
-  const rest = header_count > headers.length && h("p.note", `And ${counted(header_count - headers.length, "more header")}.`);
+  const rest =
+    header_count > headers.length && h("p.note", `And ${counted(header_count - headers.length, "more header")}.`);
   return h(
     "dl.record",
     part("Key", full(key)),

@@ -22,22 +22,37 @@ import { MOST_RECORDS, PAGE, pageBefore, read, wholeNumber } from "./reading.js"
  */
 export function recordsPage(parameters, { records_refusal }) {
   const { name = "", partition, key, follow } = parameters;
-  const above = [h("a", { href: link("topics") }, "Topics"), " / ", h("a", { href: link("topic", { name }) }, visible(name))];
+  const above = [
+    h("a", { href: link("topics") }, "Topics"),
+    " / ",
+    h("a", { href: link("topic", { name }) }, visible(name)),
+  ];
   if (records_refusal) {
-    return [heading("Records", { above }), h("div.card", notice("lock", "Records are not shown here", records_refusal))];
+    return [
+      heading("Records", { above }),
+      h("div.card", notice("lock", "Records are not shown here", records_refusal)),
+    ];
   }
   const feed = read(parameters);
-  const go = (/** @type {Parameters} */ place) => () => location.assign(link("records", { name, partition, key, ...place }));
+  const go = (/** @type {Parameters} */ place) => () =>
+    location.assign(link("records", { name, partition, key, ...place }));
   const again = () => {
     feed.stop();
     feed.isOutdated = true;
     feed.refresh();
     redraw();
   };
-  const tools = [follow && status("good", "Following"), button(follow ? "Pause" : "Follow the tail", go({ follow: !follow && 1 }))];
+  const tools = [
+    follow && status("good", "Following"),
+    button(follow ? "Pause" : "Follow the tail", go({ follow: !follow && 1 })),
+  ];
   return [
     heading("Records", { above, tools }),
-    h("div.card", form(parameters, feed.data?.partitions, again), loaded(feed, (reading) => show(feed, reading, parameters, go))),
+    h(
+      "div.card",
+      form(parameters, feed.data?.partitions, again),
+      loaded(feed, (reading) => show(feed, reading, parameters, go)),
+    ),
   ];
 }
 
@@ -57,15 +72,26 @@ function show(feed, reading, { partition = "0", offset, time, before, key, follo
     redraw();
   };
   const steps = isNewestFirst
-    ? [button("Older", from > start && go({ before: from })), button("Newer", goal < end && go({ before: goal + PAGE < end && goal + PAGE }))]
-    : [button("Older", from > start && go({ offset: pageBefore(from) })), button("Newer", next < end && go({ offset: next }))];
-  const more = (key || (isNewestFirst && hasMore)) && button(key ? "Search on" : "Read on", hasMore && !feed.isBusy && readOn);
+    ? [
+        button("Older", from > start && go({ before: from })),
+        button("Newer", goal < end && go({ before: goal + PAGE < end && goal + PAGE })),
+      ]
+    : [
+        button("Older", from > start && go({ offset: pageBefore(from) })),
+        button("Newer", next < end && go({ offset: next })),
+      ];
+  const more =
+    (key || (isNewestFirst && hasMore)) && button(key ? "Search on" : "Read on", hasMore && !feed.isBusy && readOn);
 
   const range = offsets(reading.from, reading.next);
-  const found = key ? [counted(reading.records.length, "record"), " with ", h("code", visible(key)), " in the key"] : counted(reading.records.length, "record");
+  const found = key
+    ? [counted(reading.records.length, "record"), " with ", h("code", visible(key)), " in the key"]
+    : counted(reading.records.length, "record");
   const remarks = [
     key && (hasMore ? `${counted(end - next, "offset")} still to search.` : "The search has reached the end."),
-    (wholeNumber(offset) ?? 0n) > 0n && (wholeNumber(offset) ?? 0n) < start && `Everything below ${number(start)} has been deleted.`,
+    (wholeNumber(offset) ?? 0n) > 0n &&
+      (wholeNumber(offset) ?? 0n) < start &&
+      `Everything below ${number(start)} has been deleted.`,
     reading.hasSkipped && "Records arrive faster than they can be shown, so some were skipped.",
     reading.hasDropped && `Only the last ${MOST_RECORDS} are kept here.`,
     start < end && `The partition holds ${offsets(reading.start_offset, reading.end_offset)}.`,
@@ -80,7 +106,9 @@ function show(feed, reading, { partition = "0", offset, time, before, key, follo
   const records = isNewestFirst ? reading.records.toReversed() : reading.records;
   return [
     h("div.caption", caption, !follow && h("div.tools", more, !key && steps)),
-    records.length > 0 ? list(`${reading.topic_id}/${partition}`, records) : nothing(start === end, Boolean(key), Boolean(follow)),
+    records.length > 0
+      ? list(`${reading.topic_id}/${partition}`, records)
+      : nothing(start === end, Boolean(key), Boolean(follow)),
   ];
 }
 
@@ -91,7 +119,9 @@ function show(feed, reading, { partition = "0", offset, time, before, key, follo
  */
 function nothing(isEmpty, isFiltered, isFollowing) {
   if (isFollowing) return notice("empty", "Waiting for records", "they appear here once they are committed");
-  if (isEmpty) return notice("empty", "This partition is empty", "write to it with `skidway produce`, or choose another");
-  if (isFiltered) return notice("empty", "No key matches", "upper and lower case differ, and each key is in one partition only");
+  if (isEmpty)
+    return notice("empty", "This partition is empty", "write to it with `skidway produce`, or choose another");
+  if (isFiltered)
+    return notice("empty", "No key matches", "upper and lower case differ, and each key is in one partition only");
   return notice("empty", "No records here", "they lie before or after this place");
 }

@@ -37,7 +37,13 @@ export function read({ name: topic, partition, offset, time, before, key, follow
     const records = [...previous.records, ...run.records];
     const hasDropped = previous.hasDropped || records.length > MOST_RECORDS;
     const kept = records.slice(-MOST_RECORDS);
-    return { ...run, from: hasDropped ? kept[0].offset : previous.from, records: kept, hasSkipped: previous.hasSkipped, hasDropped };
+    return {
+      ...run,
+      from: hasDropped ? kept[0].offset : previous.from,
+      records: kept,
+      hasSkipped: previous.hasSkipped,
+      hasDropped,
+    };
   };
   return watch(`records ${topic}`, encode({ ...start, before }), load, follow ? 500 : Infinity);
 }

@@ -48,7 +48,13 @@ export function axisOf({ policy, partitions }) {
 export function brackets({ lengthMs, limits }) {
   const bracket = (/** @type {Limit} */ { setting, ms, kind, meaning }) => {
     const classes = [kind, ms > lengthMs && "beyond"].filter(Boolean).join(" ");
-    const label = h("span", h("code", setting), ` ${meaning} `, h("strong", span(ms)), ms > lengthMs && ", off the scale");
+    const label = h(
+      "span",
+      h("code", setting),
+      ` ${meaning} `,
+      h("strong", span(ms)),
+      ms > lengthMs && ", off the scale",
+    );
     return h("div.bracket", { key: setting, class: classes, style: { "--length": percent(ms, lengthMs) } }, label);
   };
   return h("div.brackets", limits.map(bracket));
@@ -61,7 +67,11 @@ export function brackets({ lengthMs, limits }) {
 export function backdrop({ lengthMs, ticks, limits }) {
   const lines = ticks.map((ms) => h("span.rule", { style: { right: percent(ms, lengthMs) } }));
   const bands = limits.map(({ setting, ms, kind }) => {
-    return h("span.band", { key: setting, class: `${kind}${ms > lengthMs ? " beyond" : ""}`, style: { width: percent(ms, lengthMs) } });
+    return h("span.band", {
+      key: setting,
+      class: `${kind}${ms > lengthMs ? " beyond" : ""}`,
+      style: { width: percent(ms, lengthMs) },
+    });
   });
   return h("div.backdrop", lines, bands);
 }

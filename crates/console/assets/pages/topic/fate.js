@@ -3,7 +3,11 @@
 /** @import { Fate, Lane, Policy, Segment } from "../../api.js" */
 import { capitalized, size, span, time } from "../../core/format.js";
 
-export const PLACES = { local: "On the brokers' disks", both: "On the disks and in the object store", remote: "In the object store" };
+export const PLACES = {
+  local: "On the brokers' disks",
+  both: "On the disks and in the object store",
+  remote: "In the object store",
+};
 
 /** @type {Record<NonNullable<Fate["rule"]>, (policy: Policy) => string>} */
 const RULES = {
@@ -12,7 +16,8 @@ const RULES = {
   ceiling: (policy) => `Its records pass \`retention.max.ms\` (${span(policy.max_ms)}).`,
   compaction: () => "Compaction removes its records.",
   local_time: (policy) => `Its newest timestamp passes \`local.retention.ms\` (${span(policy.local_retention_ms)}).`,
-  local_size: (policy) => `The disks hold \`local.retention.bytes\` (${size(policy.local_retention_bytes)}) without it.`,
+  local_size: (policy) =>
+    `The disks hold \`local.retention.bytes\` (${size(policy.local_retention_bytes)}) without it.`,
   tiering_off: () => "Tiering is off, and `remote.log.delete.on.disable` is set.",
 };
 
@@ -50,7 +55,8 @@ export function why({ rule, block }, policy) {
   const reasons = [rule && RULES[rule](policy), block && BLOCKS[block][1]].filter(Boolean);
   if (reasons.length > 0) return reasons.join(" ");
   if (policy.hold) return BLOCKS.hold[1];
-  if (policy.retention_bytes !== null) return `It stays until newer records fill \`retention.bytes\` (${size(policy.retention_bytes)}).`;
+  if (policy.retention_bytes !== null)
+    return `It stays until newer records fill \`retention.bytes\` (${size(policy.retention_bytes)}).`;
   return policy.compacted ? "Compaction removes a record when a later one has its key." : "No limit applies to it.";
 }
 
@@ -66,5 +72,7 @@ export function caveats({ fate, count, last_time, retention_time, end_offset }, 
     fate.rule === "time" && lead > 5000 && `That timestamp is ${span(lead)} older than its append.`,
     count > 1 && "This is said of the last of these segments.",
     isCleaned && "It has been compacted.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }

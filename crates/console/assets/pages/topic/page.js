@@ -27,7 +27,14 @@ export function topicPage({ name = "", skip, amiss }) {
   const feed = poll("topic", { name, skip, amiss }, 2000);
   const topic = feed.data;
   const above = h("a", { href: link("topics") }, "Topics");
-  if (!topic) return [heading(visible(name), { above }), h("div.card", loaded(feed, () => null))];
+  if (!topic)
+    return [
+      heading(visible(name), { above }),
+      h(
+        "div.card",
+        loaded(feed, () => null),
+      ),
+    ];
 
   const usage = poll("topics", { name }, 5000);
   const summary = usage.data?.topics.at(0);
@@ -35,12 +42,18 @@ export function topicPage({ name = "", skip, amiss }) {
     topic.may_audit && h("a.button", { href: link("audit", { topic: name, routine: 1 }) }, "Audit log"),
     topic.may_read && h("a.button.primary", { href: link("records", { name }) }, "Browse records"),
   ];
-  const none = () => h("div.card", notice("good", "Nothing is amiss", "every partition has its leader and all its replicas"));
+  const none = () =>
+    h("div.card", notice("good", "Nothing is amiss", "every partition has its leader and all its replicas"));
   return [
     heading(visible(name), { above, beside: summary && traits(summary), tools }),
-    h("div.card", loaded(usage, () => summary && glance(summary))),
+    h(
+      "div.card",
+      loaded(usage, () => summary && glance(summary)),
+    ),
     chooser(topic, Boolean(amiss)),
-    loaded(feed, () => h("div.column", topic.partitions.length > 0 ? [timelineCard(name, topic), partitionsCard(name, topic)] : none())),
+    loaded(feed, () =>
+      h("div.column", topic.partitions.length > 0 ? [timelineCard(name, topic), partitionsCard(name, topic)] : none()),
+    ),
     settingsCard(topic.settings),
   ];
 }
@@ -55,8 +68,16 @@ function glance(topic) {
     figures([
       { label: "Partitions", value: shape, note: conditionStatus(topic.condition) },
       { label: "Oldest record", value: span(topic.oldest_ms), note: `Keeps ${limits(policy)}` },
-      { label: "Writes", value: [size(topic.write_bytes_per_second), h("small", "/s")], note: "Over its newest segments" },
-      { label: "On disks", value: size(topic.disk_bytes), note: unbounded ? UNBOUNDED[unbounded] : `Worst case ${size(topic.worst_case_bytes)}` },
+      {
+        label: "Writes",
+        value: [size(topic.write_bytes_per_second), h("small", "/s")],
+        note: "Over its newest segments",
+      },
+      {
+        label: "On disks",
+        value: size(topic.disk_bytes),
+        note: unbounded ? UNBOUNDED[unbounded] : `Worst case ${size(topic.worst_case_bytes)}`,
+      },
       ...(policy.tiered || topic.remote_bytes > 0 ? [stored] : []),
     ]),
     findings([], warnings),
@@ -74,5 +95,9 @@ function chooser({ total, amiss, page }, isFiltered) {
     if (fieldOf(event).reportValidity()) adjust({ skip: fieldOf(event).valueAsNumber, amiss: null });
   };
   const jump = h("label.check", "Go to partition", h("input", { type: "number", min: 0, max: total - 1, onchange }));
-  return h("div.chooser", h("div.tools", jump, checkbox(`Only those in trouble (${number(amiss)})`, "amiss")), pager(page));
+  return h(
+    "div.chooser",
+    h("div.tools", jump, checkbox(`Only those in trouble (${number(amiss)})`, "amiss")),
+    pager(page),
+  );
 }

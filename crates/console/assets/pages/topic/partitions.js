@@ -22,17 +22,23 @@ export function partitionsCard(name, { partitions, may_read }) {
     ["follows", "In sync"],
     ["behind", "Out of sync"],
   ]);
-  const list = table("Partitions", partitions, (it) => it.partition, [
-    ["Partition", index],
-    ["State", state],
-    ["Leader", (it) => [it.leader ?? DASH, h("span.quiet.aside", `epoch ${it.leader_epoch}`)]],
-    ["Replicas and ISR", replicas],
-    ["Follower lag", lag, "number"],
-    ["Start offset", (it) => number(it.start_offset), "number"],
-    ["High watermark", (it) => number(it.end_offset), "number"],
-    ["On disk", (it) => size(it.size_bytes), "number"],
-    ["Oldest record", (it) => span(it.oldest_ms), "number"],
-  ], faults);
+  const list = table(
+    "Partitions",
+    partitions,
+    (it) => it.partition,
+    [
+      ["Partition", index],
+      ["State", state],
+      ["Leader", (it) => [it.leader ?? DASH, h("span.quiet.aside", `epoch ${it.leader_epoch}`)]],
+      ["Replicas and ISR", replicas],
+      ["Follower lag", lag, "number"],
+      ["Start offset", (it) => number(it.start_offset), "number"],
+      ["High watermark", (it) => number(it.end_offset), "number"],
+      ["On disk", (it) => size(it.size_bytes), "number"],
+      ["Oldest record", (it) => span(it.oldest_ms), "number"],
+    ],
+    faults,
+  );
   return card("Partitions", { tools }, list);
 }
 
@@ -63,7 +69,7 @@ function lag({ replicas }) {
   const known = replicas.flatMap((it) => (it.lag === null ? [] : [BigInt(it.lag)]));
   if (known.length === 0) return DASH;
   const silent = replicas.length - known.length;
-  return [silent > 0 && h("span.quiet", `${silent} unknown, `), number(known.reduce((a, b) => (a > b ? a : b)))];
+  return [silent > 0 && h("span.quiet", `${silent} unknown, `), number(known.sort((a, b) => Number(b - a))[0])];
 }
 
 /** @param {Partition} partition */

@@ -8,7 +8,12 @@ import { table } from "../../parts/table.js";
 import { message, visible } from "../../parts/text.js";
 
 /** The strongest first. */
-const SOURCES = { topic: "This topic", cluster: "The cluster", configuration: "Controllers' configuration", default: "Default" };
+const SOURCES = {
+  topic: "This topic",
+  cluster: "The cluster",
+  configuration: "Controllers' configuration",
+  default: "Default",
+};
 const SPECIAL = new Map([
   ["-1", "no limit"],
   ["-2", "as the total"],

@@ -29,13 +29,20 @@ export function timelineCard(name, topic) {
   const feed = poll("timeline", { name, partitions: topic.partitions.map((it) => it.partition).join(",") }, 1000);
   if (wanted.topic !== topic.id) wanted = { topic: topic.id, partition: -1, offset: 0n };
   const isTiered = feed.data?.policy.tiered || feed.data?.partitions.some((it) => it.segments.at(0)?.tier === "remote");
-  const tools = isTiered && legend([
-    ["remote", "Object store"],
-    ["both", "Both"],
-    ["local", "Brokers' disks"],
-  ]);
-  const note = "Segments by when their records were appended. Choose one, by pointer or arrow keys, to see why and when it goes.";
-  return card("Retention", { note, tools }, loaded(feed, (timeline) => picture(timeline, topic.may_read ? name : null)));
+  const tools =
+    isTiered &&
+    legend([
+      ["remote", "Object store"],
+      ["both", "Both"],
+      ["local", "Brokers' disks"],
+    ]);
+  const note =
+    "Segments by when their records were appended. Choose one, by pointer or arrow keys, to see why and when it goes.";
+  return card(
+    "Retention",
+    { note, tools },
+    loaded(feed, (timeline) => picture(timeline, topic.may_read ? name : null)),
+  );
 }
 
 /**
@@ -50,7 +57,10 @@ function picture(timeline, readable) {
     return notice("empty", "No records in these partitions", "segments appear here as they are written");
   }
   const offset = lane?.partition === wanted.partition ? wanted.offset : 0n;
-  const choice = lane && { lane, segment: lane.segments.findLast((it) => BigInt(it.start_offset) <= offset) ?? lane.segments[0] };
+  const choice = lane && {
+    lane,
+    segment: lane.segments.findLast((it) => BigInt(it.start_offset) <= offset) ?? lane.segments[0],
+  };
   const axis = axisOf(timeline);
   const grid = {
     role: "grid",
@@ -63,7 +73,15 @@ function picture(timeline, readable) {
     h(
       "div.timeline",
       h("div.timeline-head", brackets(axis), h("span.next", "Oldest goes")),
-      h("div.plot", backdrop(axis), h("div.lanes", grid, lanes.map((it) => row(it, axis, choice)))),
+      h(
+        "div.plot",
+        backdrop(axis),
+        h(
+          "div.lanes",
+          grid,
+          lanes.map((it) => row(it, axis, choice)),
+        ),
+      ),
       scale(axis),
     ),
     choice && details(choice, policy, readable),
@@ -151,13 +169,20 @@ function details({ lane, segment }, policy, readable) {
   const fact = (/** @type {string} */ label, /** @type {Child} */ value, /** @type {Child} */ note) => {
     return h("div", { key: label }, h("dt", label), h("dd.value", value), h("dd.note", note));
   };
-  const browse = readable && [" · ", h("a", { href: link("records", { name: readable, partition, offset }) }, "Browse")];
+  const browse = readable && [
+    " · ",
+    h("a", { href: link("records", { name: readable, partition, offset }) }, "Browse"),
+  ];
   const holds = `${counted(segment.records, "record")}, ${size(segment.size_bytes)}${count > 1 ? `, in ${count} segments` : ""}`;
   const isLeaving = local?.rule && segment.tier !== "remote";
   return h(
     "dl.fate",
     fact(`Partition ${partition}`, `Offsets ${offsets(offset, segment.end_offset)}`, [holds, browse]),
-    fact("Where", PLACES[segment.tier], `Last appended to ${span(now - segment.last_time)} ago, at ${time(segment.last_time)}.`),
+    fact(
+      "Where",
+      PLACES[segment.tier],
+      `Last appended to ${span(now - segment.last_time)} ago, at ${time(segment.last_time)}.`,
+    ),
     isLeaving && fact("Leaves the disks", whenExactly(local, now), message(why(local, policy))),
     fact("Goes", whenExactly(fate, now), message(`${why(fate, policy)} ${caveats(segment, lane)}`)),
   );
