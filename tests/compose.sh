@@ -116,6 +116,7 @@ step "Preparing the tools, the base images and the text"
 need_skidway
 need_debian jq jq
 need_debian kcat kcat
+need_debian curl curl
 need_engine "$scratch"
 need_compose
 on_exit remove_project
@@ -129,6 +130,11 @@ progress=plain wait_healthy --build
 expect "the nodes' user" "$(inspect broker-1 '{{.Config.User}}')" 10001:10001
 expect "the published addresses" "$(compose ps --quiet | xargs -n 1 docker port | sed 's/.*-> //; s/:.*//' | sort -u)" 127.0.0.1
 "$skidway" probe "127.0.0.1:$BROKER_2_HTTP_PORT"
+console=http://127.0.0.1:$BROKER_2_HTTP_PORT
+[[ $(compose logs broker-2) == *"console=$console"* ]] || fail "broker-2 does not log its console's address"
+expect "the console's address, and why it shows no records" \
+    "$(curl -fsS --noproxy '*' "$console/console/api/session" | jq -r '"\(.consoles[1].url) \(.records_refusal)"')" \
+    "$console null"
 expect "the number of warnings about TLS" "$(compose logs broker-1 | grep -c 'NO TLS')" 2
 
 step "A round trip from the host, while the leader is killed"
