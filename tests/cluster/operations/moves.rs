@@ -106,7 +106,7 @@ fn plans_follow_racks_and_room_and_what_cannot_work_is_refused() {
         ("partition move t -p 0 --to 1", "2 different brokers"),
         ("partition move t -p 4 --to 1,2", "no partition 4"),
         ("partition transfer-leader t -p 0 --to 3", "no replica on broker 3"),
-        ("topic set-replicas t -r 4", "cannot have 4 replicas: no other broker that is up"),
+        ("topic set-replicas t -r 4", "cannot have 4 replicas: no other broker could hold it"),
         ("topic set-replicas t -r 0", "at least 1 replica"),
         ("topic set-replicas t -r 1", "--yes"),
         ("broker decommission 9", "not in the cluster"),
