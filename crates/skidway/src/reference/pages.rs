@@ -8,7 +8,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use super::in_repository;
 
 /// Any others are a developer's own, or a tool's.
-const FOLDERS: [&str; 8] = [".", "benchmarks", "crates/client", "deploy", "docs", "examples", "fuzz", "tests"];
+const FOLDERS: [&str; 7] = [".", "benchmarks", "crates/client", "deploy", "docs", "examples", "tests"];
 
 #[derive(Default)]
 pub struct Page {
