@@ -131,7 +131,7 @@ expect "the nodes' user" "$(inspect broker-1 '{{.Config.User}}')" 10001:10001
 expect "the published addresses" "$(compose ps --quiet | xargs -n 1 docker port | sed 's/.*-> //; s/:.*//' | sort -u)" 127.0.0.1
 "$skidway" probe "127.0.0.1:$BROKER_2_HTTP_PORT"
 console=http://127.0.0.1:$BROKER_2_HTTP_PORT
-[[ $(compose logs broker-2) == *"console=$console"* ]] || fail "broker-2 does not log its console's address"
+[[ $(compose logs broker-2) == *"the console is at $console"* ]] || fail "broker-2 does not log its console's address"
 expect "the console's address, and why it shows no records" \
     "$(curl -fsS --noproxy '*' "$console/console/api/session" | jq -r '"\(.consoles[1].url) \(.records_refusal)"')" \
     "$console null"

@@ -125,10 +125,13 @@ fn log_start(config: &Config, listeners: &Listeners, kafka_addresses: &BTreeMap<
         cluster = %cluster.advertised,
         kafka = (!kafka.is_empty()).then(|| tracing::field::debug(kafka_addresses)),
         http = %http.local_addr()?,
-        console = config.settings.console.url.as_ref().filter(|_| client.is_some()).map(tracing::field::display),
         tls = config.tls.listeners().map(tracing::field::display),
         "starting"
     );
+    // A line of its own, to be found among those of six nodes under `docker compose up`.
+    if let Some(url) = config.settings.console.url.as_ref().filter(|_| client.is_some()) {
+        tracing::info!("the console is at {url}");
+    }
     Ok(())
 }
 
