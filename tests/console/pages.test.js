@@ -4,7 +4,7 @@
 /** @import { Cluster } from "./cluster.js" */
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import { after, before, test } from "node:test";
 import { assertAccessible, cardOf, launch, REBOUND, sees, settled, withTab } from "./browser.js";
 import { eventually, startCluster } from "./cluster.js";
@@ -158,14 +158,18 @@ test("the keyboard alone reaches a tiered topic's segments, and a refresh distur
     await sees(page, "b".repeat(100));
   }));
 
+/** @param {import("node:http").Server} server */
+async function listen(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
+}
+
 test("a page of another origin reads nothing", async () => {
   const site = createServer((_, response) => response.setHeader("content-type", "text/html").end("<p>Elsewhere"));
-  await once(site.listen(0, "127.0.0.1"), "listening");
-  const { port } = /** @type {import("node:net").AddressInfo} */ (site.address());
   const records = `${cluster.url}/console/api/records?topic=orders`;
   const expected = /CORS policy|Failed to load resource|frame-ancestors|X-Frame-Options/;
   await withTab(browser, { expected }, async (page) => {
-    await page.goto(`http://127.0.0.1:${port}/`);
+    await page.goto(await listen(site));
     for (const mode of /** @type {const} */ (["cors", "no-cors"])) {
       const reading = page.evaluate(({ url, mode }) => fetch(url, { mode }).then((it) => it.text()), {
         url: records,
@@ -187,6 +191,27 @@ test("a page of another origin reads nothing", async () => {
     await page.goto(records);
     await sees(page, "order 119");
   }).finally(() => site.close());
+});
+
+test("it works under a proxy's path, and notices a connection that falls silent", async () => {
+  let isSilent = false;
+  const proxy = createServer(({ url = "", headers }, response) => {
+    if (!url.startsWith("/behind/")) return response.writeHead(404).end();
+    if (isSilent) return;
+    const onward = request(cluster.url + url.slice("/behind".length), { headers }, (reply) => {
+      reply.pipe(response.writeHead(reply.statusCode ?? 502, reply.headers));
+    });
+    onward.on("error", () => response.destroy()).end();
+  });
+  await withTab(browser, {}, async (page) => {
+    await page.goto(`${await listen(proxy)}/behind/`);
+    await page.getByRole("link", { name: "Topics" }).click();
+    await sees(page, "each key's latest");
+    isSilent = true;
+    await sees(page.getByRole("alert"), "The connection to broker 1 is lost");
+    isSilent = false;
+    await sees(page, "Live from broker 1");
+  }).finally(() => proxy.close().closeAllConnections());
 });
 
 test("a controller names the brokers, and a broker's death appears", () =>

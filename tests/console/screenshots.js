@@ -2,17 +2,19 @@
 
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { launch, sees, settled, withTab } from "./browser.js";
+import { cardOf, launch, sees, settled, withTab } from "./browser.js";
 import { startCluster } from "./cluster.js";
 
 const folder = process.argv[2];
-const [browser, cluster] = await Promise.all([launch(), startCluster(3, ["storage.max.bytes=2GiB"])]);
+// Taking pictures keeps a small machine busy, which must not pass for a broker's death.
+const SETTINGS = ["storage.max.bytes=4GiB", "broker.session.timeout.ms=20s", "replica.lag.time.max.ms=20s"];
+const [browser, cluster] = await Promise.all([launch(), startCluster(3, SETTINGS)]);
 
-const TIERED = "-c remote.storage.enable=true -c retention.ms=1m -c local.retention.ms=20s -c segment.bytes=32KiB";
+const TIERED = "-c remote.storage.enable=true -c retention.ms=1m -c local.retention.ms=25s -c segment.ms=6s";
 /** Each topic's flags, and the records that it is sent a second. */
 const TOPICS = Object.entries({
-  orders: { flags: `-p 6 ${TIERED} -c retention.bytes=64MiB`, rate: 200 },
-  clicks: { flags: "-p 12 -c retention.ms=3d -c retention.bytes=48MiB", rate: 400 },
+  orders: { flags: `-p 6 ${TIERED} -c retention.bytes=1MiB`, rate: 200 },
+  clicks: { flags: "-p 12 -c retention.ms=3d -c retention.bytes=48MiB", rate: 100 },
   payments: { flags: "-p 4 -c retention.min.ms=30d -c retention.ms=90d -c segment.ms=10s", rate: 20 },
   customers: { flags: "-p 3 -c cleanup.policy=compact -c retention.max.ms=365d", rate: 10 },
   shipments: { flags: "-p 8 -c retention.bytes=32MiB", rate: 30 },
@@ -73,8 +75,10 @@ await withTab(browser, { expected: /net::ERR_|status of (404|503)/, reducedMotio
   await sleep(55_000);
   await picture("overview");
   await open("topic?name=orders");
-  await page.getByRole("row").nth(2).locator(".both").first().click();
-  await page.screenshot({ path: join(folder, "console.png"), clip: { x: 0, y: 0, width: 1360, height: 780 } });
+  await page.getByRole("grid").getByRole("row").nth(2).locator(".both").last().click({ force: true });
+  const timeline = await cardOf(page, "Retention").boundingBox();
+  const clip = { x: 0, y: 0, width: 1360, height: (timeline?.y ?? 0) + (timeline?.height ?? 0) + 15 };
+  await page.screenshot({ path: join(folder, "console.png"), fullPage: true, clip });
   await picture("topic");
   await open("records?name=orders");
   await page.locator(".opener").nth(2).click();

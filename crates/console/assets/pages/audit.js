@@ -82,7 +82,7 @@ function list(entries) {
     ["Time", (it) => time(it.time), "quiet"],
     ["Event", (it) => h("strong", { class: DESTRUCTIVE.has(it.event) && "ink warning" }, title(it.event))],
     ["Topic", (it) => (it.topic ? h("a", { href: link("topic", { name: it.topic }) }, it.topic) : DASH), "wraps"],
-    ["Details", (it) => visible(it.detail.replaceAll(" -> ", " → ")), "wraps"],
+    ["Details", (it) => visible(it.detail.replaceAll(" -> ", " → ")), "wraps prose"],
     ["By", (it) => (it.by ? visible(it.by) : "the cluster"), "quiet"],
   ]);
 }

@@ -64,5 +64,6 @@ export function limits({ retention_ms, max_ms, retention_bytes, compacted, hold 
   if (hold) return "everything";
   const age = Math.min(retention_ms ?? Infinity, max_ms ?? Infinity);
   const bounds = [age !== Infinity && span(age), retention_bytes !== null && size(retention_bytes)].filter(Boolean);
-  return bounds.join(" or ") || (compacted ? "each key's latest" : "everything");
+  if (!compacted) return bounds.join(" or ") || "everything";
+  return `each key's latest${bounds.length > 0 ? `, up to ${bounds.join(" or ")}` : ""}`;
 }

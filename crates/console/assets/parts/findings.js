@@ -30,7 +30,8 @@ export function findings(problems, warnings) {
 function kind({ kind, count, first }, tone) {
   const title = TITLES.get(kind) ?? capitalized(kind.replaceAll("_", " "));
   const lines = first.map(({ topic, message: text }) => {
-    if (!topic || !text.startsWith(topic)) return h("p", message(text));
+    // A message may also begin with a setting or with a partition's name, which stay as they are.
+    if (!topic || !text.startsWith(topic)) return h("p", message(text.replace(/^[a-z]+ /, capitalized)));
     return h("p", h("a", { href: link("topic", { name: topic }) }, topic), message(text.slice(topic.length)));
   });
   const rest = count > first.length && h("p", `and ${number(count - first.length)} more`);

@@ -27,7 +27,11 @@ function disk({ broker, used_bytes: used, capacity_bytes: capacity, bounded_byte
   const part = (/** @type {string} */ name, /** @type {number} */ bytes) => {
     return capacity !== null && h(`span.${name}`, { style: { width: percent(bytes, capacity) } });
   };
-  const unbounded = h("span", { title: rest.unbounded_topics.join(", ") }, counted(rest.unbounded_count, "topic"));
+  const unbounded = h(
+    "span",
+    { title: rest.unbounded_topics.join(", ") },
+    counted(rest.unbounded_count, "unbounded topic"),
+  );
   return h(
     "div.disk",
     { key: broker, class: isOver && "over" },
@@ -40,10 +44,9 @@ function disk({ broker, used_bytes: used, capacity_bytes: capacity, bounded_byte
     h(
       "p.note",
       `Worst case ${size(bounded)}`,
-      rest.unbounded_count > 0 && [", plus ", unbounded, " without one"],
-      isOver && h("span.ink.bad", ". It does not fit"),
-      rest.full_in_ms !== null && `. Full in ${span(rest.full_in_ms)}`,
-      ".",
+      isOver && h("span.ink.bad", ", which does not fit"),
+      rest.unbounded_count > 0 && [", plus ", unbounded],
     ),
+    rest.full_in_ms !== null && h("p.note", `Full in ${span(rest.full_in_ms)} at this rate`),
   );
 }

@@ -52,7 +52,7 @@ function summary({ brokers, controllers, active_controller: active, topics, part
     },
     {
       label: "Active controller",
-      value: active ?? "None",
+      value: active === null ? "None" : [h("small", "Node "), active],
       note:
         active === null
           ? "Nothing can fail over"

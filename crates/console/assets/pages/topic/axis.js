@@ -26,10 +26,10 @@ export function axisOf({ policy, partitions }) {
   const local = policy.local_retention_ms === policy.retention_ms ? null : policy.local_retention_ms;
   /** @type {[string, number | null, string, string][]} */
   const all = [
-    ["retention.max.ms", policy.max_ms, "ceiling", "never served after"],
-    ["retention.ms", policy.retention_ms, "window", "kept for"],
-    ["local.retention.ms", local, "on-disk", "on the brokers' disks for"],
-    ["retention.min.ms", policy.min_ms, "minimum", "guaranteed for"],
+    ["retention.max.ms", policy.max_ms, "ceiling", "Never served after"],
+    ["retention.ms", policy.retention_ms, "window", "Kept for"],
+    ["local.retention.ms", local, "on-disk", "On the brokers' disks for"],
+    ["retention.min.ms", policy.min_ms, "minimum", "Guaranteed for"],
   ];
   const limits = all.flatMap(([setting, ms, kind, meaning]) => (ms === null ? [] : [{ setting, ms, kind, meaning }]));
   const ages = partitions.flatMap(({ now, segments }) => segments.map((segment) => now - segment.first_time));
@@ -50,10 +50,11 @@ export function brackets({ lengthMs, limits }) {
     const classes = [kind, ms > lengthMs && "beyond"].filter(Boolean).join(" ");
     const label = h(
       "span",
-      h("code", setting),
-      ` ${meaning} `,
+      `${meaning} `,
       h("strong", span(ms)),
       ms > lengthMs && ", off the scale",
+      " ",
+      h("code.quiet", setting),
     );
     return h("div.bracket", { key: setting, class: classes, style: { "--length": percent(ms, lengthMs) } }, label);
   };
@@ -67,11 +68,7 @@ export function brackets({ lengthMs, limits }) {
 export function backdrop({ lengthMs, ticks, limits }) {
   const lines = ticks.map((ms) => h("span.rule", { style: { right: percent(ms, lengthMs) } }));
   const bands = limits.map(({ setting, ms, kind }) => {
-    return h("span.band", {
-      key: setting,
-      class: `${kind}${ms > lengthMs ? " beyond" : ""}`,
-      style: { width: percent(ms, lengthMs) },
-    });
+    return ms <= lengthMs && h("span.band", { key: setting, class: kind, style: { width: percent(ms, lengthMs) } });
   });
   return h("div.backdrop", lines, bands);
 }

@@ -21,6 +21,17 @@ const RULES = {
   tiering_off: () => "Tiering is off, and `remote.log.delete.on.disable` is set.",
 };
 
+/** @type {Record<NonNullable<Fate["rule"]>, string>} */
+export const BRIEF_RULES = {
+  time: "by age",
+  size: "by size",
+  ceiling: "by ceiling",
+  compaction: "compacted",
+  local_time: "by age",
+  local_size: "by size",
+  tiering_off: "untiered",
+};
+
 /** What holds a segment up: for how long, if that is no matter of time, and why. */
 const BLOCKS = {
   hold: ["once the hold is released", "The legal hold keeps it."],
@@ -36,7 +47,15 @@ const BLOCKS = {
  */
 export function when({ time, block }, now) {
   if (time === null) return block ? BLOCKS[block][0] : "not by age";
-  return time - now < 1000 ? "now" : `in ${span(time - now)}`;
+  return isDue({ time }, now) ? "now" : `in ${span(time - now)}`;
+}
+
+/**
+ * @param {Pick<Fate, "time">} fate
+ * @param {number} now
+ */
+export function isDue({ time }, now) {
+  return time !== null && time - now < 1000;
 }
 
 /**

@@ -27,7 +27,7 @@ export function settingsCard(settings) {
     ["Setting", (it) => h("code", it.name)],
     ["Value", value],
     ["Comes from", (it) => h("span", { class: it.source === "default" ? "quiet" : "tag own" }, SOURCES[it.source])],
-    ["Meaning", (it) => message(it.meaning ?? ""), "quiet wraps"],
+    ["Meaning", (it) => message(it.meaning ?? ""), "quiet prose"],
   ]);
   return card("Settings", { note: message("Change them with `skidway topic alter`.") }, list);
 }

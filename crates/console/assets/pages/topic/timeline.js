@@ -14,7 +14,7 @@ import { card, legend } from "../../parts/layout.js";
 import { loaded, notice } from "../../parts/states.js";
 import { message, visible } from "../../parts/text.js";
 import { axisOf, backdrop, brackets, scale } from "./axis.js";
-import { caveats, PLACES, when, whenExactly, why } from "./fate.js";
+import { BRIEF_RULES, caveats, isDue, PLACES, when, whenExactly, why } from "./fate.js";
 
 /** @typedef {{lane: Lane, segment: Segment}} Choice */
 
@@ -37,7 +37,7 @@ export function timelineCard(name, topic) {
       ["local", "Brokers' disks"],
     ]);
   const note =
-    "Segments by when their records were appended. Choose one, by pointer or arrow keys, to see why and when it goes.";
+    "A row for each partition, a bar for each segment. Click one, or use the arrow keys, to see why and when it goes.";
   return card(
     "Retention",
     { note, tools },
@@ -138,7 +138,7 @@ function row(lane, { lengthMs }, choice) {
     return h("span.segment", {
       key: start_offset,
       id: idOf({ lane, segment }),
-      class: tier,
+      class: isDue(fate, now) ? `${tier} due` : tier,
       role: "gridcell",
       title: label,
       "aria-label": label,
@@ -148,7 +148,9 @@ function row(lane, { lengthMs }, choice) {
     });
   });
   const blank = h("span.blank", { role: "gridcell", class: error && "ink bad" }, error ? visible(error) : "empty");
-  const next = lane.overdue ? h("span.ink.bad", "overdue") : segments.length > 0 && when(segments[0].fate, now);
+  const oldest = segments.at(0)?.fate;
+  const rule = oldest?.rule && oldest.time !== null && h("span.quiet", ` ${BRIEF_RULES[oldest.rule]}`);
+  const next = lane.overdue ? h("span.ink.bad", "overdue") : oldest && [when(oldest, now), rule];
   return h(
     "div.lane",
     { key: partition, role: "row" },
