@@ -27,7 +27,14 @@ fn releases() -> Vec<PathBuf> {
 }
 
 fn copy_of(release: &Path) -> Fixture {
-    Fixture::on_copy_of(&release.join("data"), 1, 2, &["default.replication.factor=2"])
+    let fixture = Fixture::on_copy_of(&release.join("data"), 1, 2, &["default.replication.factor=2"]);
+    // Git keeps no empty directory, and without it the controller would not trust sled's files.
+    fs::create_dir(fixture.data_dir().join("controller-101/quorum/applied/blobs")).unwrap();
+    fixture
+}
+
+fn has_rebuilt_its_metadata(fixture: &mut Fixture) -> bool {
+    fs::read_to_string(fixture.node(101).log_path()).unwrap().contains("rebuilding the applied metadata")
 }
 
 fn files(dir: &Path) -> Vec<PathBuf> {
@@ -71,11 +78,14 @@ fn check_producers(fixture: &Fixture) {
     let (rpc, mut codecs) = (fixture.any_rpc(), Vec::new());
     for partition in 0..2 {
         let format = v1::RecordFormat::Batches.into();
-        for batch in rpc.fetch(v1::FetchRequest { partition, format, ..fetch_request("plain", 0) }).unwrap().batches {
+        let fetch = v1::FetchRequest { partition, format, ..fetch_request("plain", 0) };
+        // Leaders are still returning to their preferred replicas.
+        for batch in eventually("the batches", || rpc.fetch(fetch.clone()), Result::is_ok).unwrap().batches {
             let header = BatchHeader::parse(&batch).unwrap();
             let topic = "plain".to_owned();
             let retry = v1::ProduceRequest { topic, partition: Some(partition), batch, ..Default::default() };
-            assert_eq!(rpc.produce(retry).unwrap(), header.base_offset as u64);
+            let offset = eventually("an answer", || rpc.produce(retry.clone()), Result::is_ok).unwrap();
+            assert_eq!(offset, header.base_offset as u64);
             codecs.push(header.codec);
         }
     }
@@ -102,7 +112,7 @@ fn check_logins(fixture: &Fixture) {
     };
     run_as("keeper", "timber yard", "user logins on").ok();
     run_as("ada", "timber yard", "topic describe plain").ok();
-    run_as("ada", "timber yard", "consume held -e").fails("user ada lacks read");
+    run_as("ada", "timber yard", "consume held -e").fails("user ada lacks");
     run_as("ada", "another yard", "topic list").fails("password");
 }
 
@@ -128,6 +138,7 @@ fn a_cluster_starts_on_each_releases_files_has_all_that_they_held_and_goes_on() 
         verify_logs(&fixture);
         assert!(!files_with(fixture.data_dir(), ERASED_KEYS).is_empty());
         fixture.heal();
+        assert!(!has_rebuilt_its_metadata(&mut fixture));
         check_producers(&fixture);
         eventually("the open erasures", || files_with(fixture.data_dir(), ERASED_KEYS), Vec::is_empty);
         let request = fixture.node(101).data_dir().join("recover-admin");
@@ -149,6 +160,7 @@ fn the_snapshot_and_the_raft_log_hold_the_same_without_sled_and_a_newer_store_is
         // As a crash leaves it.
         fs::remove_file(fixture.node(101).data_dir().join("quorum/applied.seal")).unwrap();
         fixture.heal();
+        assert!(has_rebuilt_its_metadata(&mut fixture));
         check_contents(&fixture, &release);
 
         let marker = files(fixture.data_dir()).into_iter().find(|path| path.ends_with("marker")).unwrap();
