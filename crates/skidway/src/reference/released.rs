@@ -20,7 +20,7 @@ fn interface() -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
     for (words, command) in commands() {
         lines.insert(format!("command {words}"));
-        for arg in own_arguments(&command) {
+        for arg in own_arguments(&command).filter(|arg| !arg.is_hide_set()) {
             let position = arg.get_index().map(|index| format!("#{index}"));
             for name in spellings(arg).into_iter().chain(position) {
                 lines.insert(format!("argument {words} {name}"));
