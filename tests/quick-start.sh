@@ -118,7 +118,7 @@ kill_it=$(quoted 'kill ') start_it=$(quoted 'start ') health=$(quoted 'skidway c
 type_in_dev "$kill_it" "broker ${kill_it#* } was killed"
 follow "$(commands_of 2 | grep -m 1 '^skidway consume')"
 eventually 60 is_unhealthy
-enter "$health" 1 "" "broker ${kill_it#* } is down"
+enter "$health" 1 "" "broker ${kill_it#* } at .* is down"
 type_in_dev "$start_it" "broker ${start_it#* } is "
 skidway cluster health --wait --timeout 2m >/dev/null
 enter "$health" 0 "" '^healthy'
