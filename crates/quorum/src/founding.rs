@@ -130,7 +130,8 @@ pub fn note_rival(node: &Node, other: &Introduction) {
     }
 }
 
-/// For a call from the elected leader of another cluster, which is thus no stray node but a majority at work.
+/// For a call from an elected leader of another cluster. One that has been deposed unawares stops this node too, which
+/// costs a restart and no data.
 pub fn yield_to_rival(node: &Node, theirs: ClusterId) {
     if node.rival.get() == Some(&theirs) && node.peers.known.is_alone() {
         node.failure.report(Error::new(ErrorCode::WrongIdentity, usurpation(node, theirs)));
