@@ -135,7 +135,8 @@ impl Replica {
             }
         }
         if !leaving.is_empty() {
-            tracing::warn!(partition = %self.assignment.label, ?leaving, "followers have fallen behind");
+            let brokers: Vec<_> = leaving.iter().map(|node| node.0).collect();
+            tracing::warn!(partition = %self.assignment.label, ?brokers, "followers have fallen behind");
         }
         if !leaving.is_empty() || !added.is_empty() {
             let isr = state.isr.difference(&leaving).chain(added.keys()).copied().collect();

@@ -37,7 +37,8 @@ fn apply(node: &Node, metadata: Arc<Metadata>) {
         partition.with(|replica, now| {
             let (before, after) = (&replica.assignment().state, &assignment.state);
             if after.leader == Some(node.id) && (before.leader, &before.isr) != (after.leader, &after.isr) {
-                tracing::info!(partition = %assignment.label, epoch = %after.leader_epoch, isr = ?after.isr, "leading");
+                let isr: Vec<_> = after.isr.iter().map(|node| node.0).collect();
+                tracing::info!(partition = %assignment.label, epoch = %after.leader_epoch, ?isr, "leading");
                 node.wiring.metrics.count_state_change(before, after);
             }
             replica.update(assignment, now);
