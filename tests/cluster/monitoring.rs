@@ -119,7 +119,7 @@ fn a_young_topic_is_told_from_one_that_its_size_limit_cuts_short_and_a_group_fro
     broker.wait(&of_group("retention_used_ratio", "tight"), |used| used >= 1.0);
     let size = broker.get(r#"partition_size_bytes{topic="roomy",partition="0"}"#).unwrap();
     broker.wait(&of_group("retention_used_ratio", "roomy"), |used| (used - size / f64::from(4 << 20)).abs() < 0.02);
-    assert!(broker.get(&of_group("lag_seconds", "roomy")).is_some());
+    broker.wait(&of_group("lag_seconds", "roomy"), |age| age > 0.0);
 
     let storage = |name: &str| broker.get(&format!("storage_{name}"));
     assert_eq!((storage("capacity_bytes"), storage("unbounded_topics")), (Some(f64::from(64 << 20)), Some(0.0)));

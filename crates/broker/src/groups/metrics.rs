@@ -78,7 +78,7 @@ fn write_gauges(node: &Node, page: &mut Page<'_>) -> fmt::Result {
     page.gauges("skidway_group_lag_records", help, lags)?;
 
     let standings = || survey.standings.iter().map(|((group, topic), it)| ([("group", group), ("topic", topic)], it));
-    let ages = standings().map(|(labels, standing)| (labels, standing.age.as_secs_f64()));
+    let ages = standings().filter_map(|(labels, standing)| Some((labels, standing.age?.as_secs_f64())));
     page.gauges("skidway_group_lag_seconds", "Age of the oldest record that the group has not read.", ages)?;
     let shares = standings().map(|(labels, standing)| (labels, standing.retention_used));
     let help = "How much of the nearest retention limit the unread records have used.";

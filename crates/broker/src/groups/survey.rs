@@ -29,8 +29,8 @@ pub struct Survey {
 /// That of the worst partition.
 #[derive(Default)]
 pub struct Standing {
-    /// Of the oldest unread record.
-    pub age: Duration,
+    /// Of the oldest unread record. `None` until one has been looked up.
+    pub age: Option<Duration>,
     /// How much of the nearest limit the unread records have used. From 1 on, they may go.
     pub retention_used: f64,
 }
@@ -75,9 +75,12 @@ async fn take(node: &Node, metadata: &Metadata, ages: &mut Ages) -> Survey {
 
     let (mut settings, mut standings) = (BTreeMap::new(), BTreeMap::<(String, String), Standing>::new());
     for (key, place) in places {
-        let (Some(age), Some(topic)) = (ages.of(&key, now.moment), metadata.topics.get(&key.1.topic)) else { continue };
+        let Some(topic) = metadata.topics.get(&key.1.topic) else { continue };
         let settings = settings.entry(topic.id).or_insert_with(|| metadata.topic_settings(topic));
-        let used = nearest_limit(&place, age, settings, ends[&key.1].size_bytes).map_or(0.0, |(_, used)| used);
+        // The size limit, and records that are already gone, are judged without an age.
+        let age = ages.of(&key, now.moment);
+        let nearest = nearest_limit(&place, age.unwrap_or_default(), settings, ends[&key.1].size_bytes);
+        let used = nearest.map_or(0.0, |(_, used)| used);
         let used = if place.missed_records() > 0 { used.max(1.0) } else { used };
         let worst = standings.entry((key.0, place.topic)).or_default();
         *worst = Standing { age: worst.age.max(age), retention_used: worst.retention_used.max(used) };

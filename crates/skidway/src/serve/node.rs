@@ -120,7 +120,7 @@ fn log_start(config: &Config, listeners: &Listeners, kafka_addresses: &BTreeMap<
         version = %env!("CARGO_PKG_VERSION"),
         node = %config.node_id,
         roles = %config.roles,
-        data_dir = ?config.data_dir,
+        data_dir = %config.data_dir.display(),
         client = client.as_ref().map(|client| tracing::field::display(&client.advertised)),
         cluster = %cluster.advertised,
         kafka = (!kafka.is_empty()).then(|| tracing::field::debug(kafka_addresses)),
