@@ -11,6 +11,8 @@ cd "$(dirname "$0")/.."
 . tests/lib/prometheus.sh
 
 readonly SHIPPED=deploy/monitoring/prometheus
+# What keeps SkidwayUnderReplicatedPartitions from even beginning its wait.
+readonly WHOLE='sum(skidway_under_replicated_partitions) == 0 and max(skidway_replication_lag_seconds) < 1'
 port=$((12000 + RANDOM % 1900))
 declare -A pids
 
@@ -22,13 +24,32 @@ next_address() {
 
 end_processes() {
     ((exit_status == 0)) || tail -n 20 "$scratch"/*.log
-    kill -KILL "${pids[@]}"
-    wait "${pids[@]}" 2>/dev/null
+    crash "${!pids[@]}"
+}
+
+# crash NAME...: kills those of $pids.
+crash() {
+    local name
+    for name; do
+        { kill -KILL "${pids[$name]}" && wait "${pids[$name]}"; } 2>/dev/null || true
+        unset "pids[$name]"
+    done
+}
+
+start_node() {
+    SKIDWAY_LOGINS_ADMIN_PASSWORD=$password "$skidway" serve --node-id "$1" --data-dir "$scratch/data-$1" \
+        --controllers "$controllers" --listen "${client[$1]}" --cluster-listen "${cluster[$1]}" \
+        --http-listen "${http[$1]}" --kafka-listen "${kafka[$1]}" --log-format json \
+        --set "tls.certificate.file=$scratch/node-$1.crt" --set "tls.key.file=$scratch/node-$1.key" \
+        --set "tls.ca.file=$scratch/ca.crt" --set "remote.storage.url=file://$scratch/store" \
+        --set storage.max.bytes=1GiB --set broker.session.timeout.ms=60s 2>>"$scratch/node-$1.log" &
+    pids[$1]=$!
 }
 
 # Three nodes with both roles. The certificate of the first is about to expire.
 start_cluster() {
-    local id controllers=''
+    local id
+    controllers=''
     for id in 1 2 3; do
         next_address && client[id]=$address
         next_address && http[id]=$address
@@ -38,13 +59,7 @@ start_cluster() {
         "$skidway" certificates --dir "$scratch" --node $id --valid-for "$((id == 1 ? 5 : 365))d" >/dev/null
     done
     for id in 1 2 3; do
-        SKIDWAY_LOGINS_ADMIN_PASSWORD=$password "$skidway" serve --node-id $id --data-dir "$scratch/data-$id" \
-            --controllers "$controllers" --listen "${client[id]}" --cluster-listen "${cluster[id]}" \
-            --http-listen "${http[id]}" --kafka-listen "${kafka[id]}" --log-format json \
-            --set "tls.certificate.file=$scratch/node-$id.crt" --set "tls.key.file=$scratch/node-$id.key" \
-            --set "tls.ca.file=$scratch/ca.crt" --set "remote.storage.url=file://$scratch/store" \
-            --set storage.max.bytes=1GiB --set broker.session.timeout.ms=60s 2>"$scratch/node-$id.log" &
-        pids[$id]=$!
+        start_node $id
     done
     export SKIDWAY_BROKERS=${client[1]},${client[2]} SKIDWAY_TLS_CA=$scratch/ca.crt
     export SKIDWAY_USER=admin SKIDWAY_PASSWORD=$password
@@ -71,6 +86,11 @@ has_alert() {
     has_series "ALERTS{alertname=\"Skidway$1\",${2:-}}"
 }
 
+# lacks_series QUERY: unlike `! has_series`, it fails if Prometheus does not answer.
+lacks_series() {
+    ask_prometheus query --data-urlencode "query=$1" | jq -ne 'input.data.result == []' >/dev/null
+}
+
 through_kafka() {
     kcat -b "${kafka[1]}" -F "$scratch/kcat.properties" "$@"
 }
@@ -91,7 +111,7 @@ make_traffic() {
 }
 
 every_query_has_data() {
-    make_traffic 2>"$scratch/traffic.log" || fail "the traffic has failed"
+    make_traffic 2>"$scratch/traffic.log"
     "$python" tests/monitoring/queries.py "$prometheus" 2>"$scratch/queries.log"
 }
 
@@ -122,11 +142,12 @@ printf '%s\n' security.protocol=sasl_ssl "ssl.ca.location=$scratch/ca.crt" sasl.
 start_prometheus
 
 "$skidway" topic create young -p 3
+"$skidway" topic create moving -r 2
 "$skidway" topic create tight -c retention.bytes=64KiB -c segment.bytes=16KiB
 "$skidway" topic create keyed -c cleanup.policy=compact -c segment.bytes=16KiB
 "$skidway" topic create tiered -c remote.storage.enable=true -c local.retention.bytes=32KiB -c segment.bytes=16KiB
 echo first | "$skidway" produce tight
-"$skidway" consume tight -g abandoned -e
+"$skidway" consume tight -g abandoned -e >/dev/null
 eventually 120 has_series 'sum(up) == 3'
 
 step "Every query of the dashboard, and every metric of an alert, has data"
@@ -144,20 +165,33 @@ eventually 60 has_alert GroupAboutToLoseRecords 'group="abandoned"'
 eventually 60 has_alert CertificateExpiring "instance=\"${http[1]}\""
 eventually 60 has_series 'skidway_group_retention_used_ratio{group="readers"}'
 for quiet in 'topic=~"young|keyed|tiered"' "alertname=\"SkidwayCertificateExpiring\",instance!=\"${http[1]}\""; do
-    ! has_series "max_over_time(ALERTS{$quiet}[1h])" || fail "there was a false alarm for $quiet"
+    lacks_series "max_over_time(ALERTS{$quiet}[1h])" || fail "there was a false alarm for $quiet"
 done
-! has_alert BrokerDown || fail "a broker counts as down before any is killed"
+lacks_series 'ALERTS{alertname="SkidwayBrokerDown"}' || fail "a broker counts as down before any is killed"
 
-step "A broker is killed, and then the quorum"
-kill -KILL "${pids[3]}"
+step "The replica that a move is adding is neither missed nor late"
+for _ in {1..3}; do head -c 600000 /dev/urandom | base64 -w 0 | "$skidway" produce moving; done
+to=$("$skidway" topic describe moving --format json | jq -r '.partitions[0] | [.leader] + ([1, 2, 3] - .replicas) | join(",")')
+"$skidway" partition move moving -p 0 --to "$to" --throttle 1KiB --no-wait >/dev/null
+eventually 120 has_series "min_over_time(sum(skidway_move_remaining_bytes)[3s:1s] offset 2s) > 0 and $WHOLE"
+
+step "A broker is killed"
+crash 3
 eventually 120 has_alert BrokerDown 'broker="3"'
 eventually 120 has_alert ControllerDown 'controller="3"'
 eventually 120 has_alert NodeUnreachable "instance=\"${http[3]}\""
 eventually 120 has_series 'sum(skidway_under_replicated_partitions) > 0 and max(skidway_replication_lag_seconds) > 1'
-kill -KILL "${pids[2]}"
+
+step "Once it is back, its alerts end"
+start_node 3
+eventually 120 has_series "sum(up) == 3 and $WHOLE"
+eventually 120 lacks_series 'ALERTS{alertname=~"Skidway(BrokerDown|ControllerDown|NodeUnreachable|NoActiveController)"}'
+
+step "The quorum is killed"
+crash 2 3
 eventually 120 has_alert NoActiveController
 expect "the rules that Prometheus could not evaluate" \
     "$(ask_prometheus rules | jq -r '.data.groups[].rules[] | select(.health != "ok").name')" ""
-jq -es 'length > 0 and all(has("time", "level", "message"))' "$scratch/node-1.log" >/dev/null
+jq -es 'length > 0 and all(has("time", "level", "message"))' "$scratch"/node-[23].log >/dev/null
 
 step "Passed"

@@ -162,6 +162,20 @@ tests:
               summary: "Partitions that lack a replica: 7"
               description: "`skidway cluster health` names the replicas. Start their broker, or look at its disk and network."
 
+  - name: a follower trails a little, and is back in sync only for moments
+    interval: 1m
+    input_series:
+      - {series: 'skidway_under_replicated_partitions', values: 2x8 0 2x8 0 2x8 0 2x8 0 2x8 0 2x8 0}
+      - {series: 'skidway_replication_lag_seconds{follower="3"}', values: 60x60}
+    alert_rule_test:
+      - alertname: SkidwayUnderReplicatedPartitions
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Partitions that lack a replica: 2"
+              description: "`skidway cluster health` names the replicas. Start their broker, or look at its disk and network."
+
   - name: a rolling restart always has one follower behind
     interval: 1m
     input_series:
@@ -275,6 +289,15 @@ tests:
       - {series: 'skidway_storage_used_bytes{instance="a"}', values: 0+500x3 1500x60}
       - {series: 'skidway_storage_capacity_bytes{instance="a"}', values: 3000x60}
       - {series: 'skidway_storage_time_to_full_seconds{instance="a"}', values: 60+60x60}
+    promql_expr_test:
+      - {expr: 'max_over_time(ALERTS{alertname="SkidwayDiskWillFill",alertstate="firing"}[1d])', eval_time: 60m, exp_samples: []}
+
+  - name: a move copies old records at full speed
+    interval: 1m
+    input_series:
+      - {series: 'skidway_storage_used_bytes{instance="a"}', values: 0+40x40 1600x20}
+      - {series: 'skidway_storage_capacity_bytes{instance="a"}', values: 3000x60}
+      - {series: 'skidway_storage_time_to_full_seconds{instance="a"}', values: 900000-10000x40 500000x20}
     promql_expr_test:
       - {expr: 'max_over_time(ALERTS{alertname="SkidwayDiskWillFill",alertstate="firing"}[1d])', eval_time: 60m, exp_samples: []}
 

@@ -57,10 +57,16 @@ groups:
   - name: skidway-partitions
     rules:
       # A rolling restart keeps some partition short of a replica throughout, but no one follower behind for long.
+      # The second case is a follower that trails by less, or keeps dropping out: for 45 minutes of the last 60.
       - alert: SkidwayUnderReplicatedPartitions
         expr: |
-          sum by (cluster) (skidway_under_replicated_partitions) > 0
-          and max by (cluster) (skidway_replication_lag_seconds) > 300
+          (
+            sum by (cluster) (skidway_under_replicated_partitions) > 0
+            and max by (cluster) (skidway_replication_lag_seconds) > 300
+          ) or (
+            max_over_time(sum by (cluster) (skidway_under_replicated_partitions)[5m:1m]) > 0
+            and count_over_time((sum by (cluster) (skidway_under_replicated_partitions) > 0)[1h:1m]) >= 45
+          )
         for: 5m
         labels: {severity: warning}
         annotations:
