@@ -80,6 +80,13 @@ fn any_broker_scans_records_in_steps_and_refuses_bad_parameters() {
     fixture.run("topic trim t -p 0 --before 280 --yes").ok();
     eventually("the trim", || span("offset=7"), |span| span == "20 in 280..300");
 
+    // Compaction leaves offset 0 and the last few, and a step back from those crosses the gap.
+    fixture.run("topic create c -c cleanup.policy=compact -c max.compaction.lag.ms=1s").ok();
+    let lines = format!("first:value\n{}", "same:value\n".repeat(2000));
+    fixture.run_with_input("produce c -K :", lines.as_bytes()).ok();
+    let older = || json(address, "records?topic=c&offset=1950&before=2000")["records"][0]["offset"].to_string();
+    eventually("the gap", older, |offset| offset == r#""0""#);
+
     let produced = |broker: &Value| broker["produced_records"].as_str().unwrap().parse::<u64>().unwrap();
     assert!(json(address, "traffic").as_array().unwrap().iter().map(produced).sum::<u64>() >= 300);
 

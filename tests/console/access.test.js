@@ -54,7 +54,7 @@ test("a user sees the topics that it has rights on, and an administrator everyth
       await sees(page, "a record of orders");
       for (const [place, refusal] of [
         ["records?name=payroll", "alice lacks read on topic"],
-        ["topic?name=payroll", "alice lacks describe on topic"],
+        ["topic?name=payroll", "alice lacks a permission on topic"],
         ["overview", "needs a right on the cluster"],
         ["audit", "Name a topic"],
       ]) {

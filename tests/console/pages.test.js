@@ -86,7 +86,9 @@ test("records are found by offset, time and key, and the tail is followed", () =
     await page.goto(at("records?name=orders"));
     await sees(page, "at offsets 70–119");
     await page.getByRole("button", { name: "Older" }).click();
-    await sees(page, "at offsets 20–69");
+    await sees(page, "at offsets 20–69, newest first");
+    await page.getByRole("button", { name: "Newer" }).click();
+    await sees(page, "at offsets 70–119, newest first");
 
     await page.getByLabel("Begin at").selectOption("offset");
     await page.getByRole("textbox", { name: "Offset" }).fill("100");

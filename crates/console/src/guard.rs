@@ -26,6 +26,9 @@ const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
+/// The header that the scripts send.
+const MARK: &str = "x-skidway-console";
+
 const UNKNOWN_HOST: &str = "the console does not answer under this name, since it could be another site's; use the \
                             node's IP address, or add the name to the node's setting console.hosts\n";
 const OTHER_SITE: &str = "the console does not answer requests that another web site makes\n";
@@ -78,8 +81,13 @@ fn check(hosts: &Hosts, path: &str, headers: &HeaderMap) -> Result<(), &'static 
         Some("same-origin" | "none") => true,
         // A link may lead to the page, which holds no data. Another broker's console has such links.
         Some(_) => header("sec-fetch-dest") == Some("document") && crate::PAGE.starts_with(path),
-        // Browsers leave that header out over plain HTTP to other machines.
-        None => header("origin").is_none_or(is_own),
+        // Browsers leave that header out over plain HTTP to other machines, and an image's request names no origin. But
+        // only the console's own scripts can make a browser add a header.
+        None => {
+            let is_browser = header("user-agent").is_some_and(|agent| agent.starts_with("Mozilla/"));
+            let lacks_mark = is_browser && path.starts_with("/console/api/") && header(MARK).is_none();
+            header("origin").is_none_or(is_own) && !lacks_mark
+        }
     };
     if is_allowed { Ok(()) } else { Err(OTHER_SITE) }
 }
@@ -120,6 +128,13 @@ mod tests {
                 assert_eq!(asking(path, what), Err(OTHER_SITE), "{path} as {what}");
             }
         }
+    }
+
+    #[test]
+    fn a_browser_that_names_no_site_gets_data_only_for_the_scripts() {
+        let browser = ("user-agent", "Mozilla/5.0");
+        assert_eq!(verdict(API, &[browser]), Err(OTHER_SITE));
+        assert_eq!([verdict(API, &[browser, (MARK, "1")]), verdict(crate::PAGE, &[browser])], [Ok(()); 2]);
     }
 
     #[test]

@@ -65,8 +65,16 @@ pub fn compare(place: &mut v1::GroupPartition, ends: &v1::PartitionOffsets) {
 
 /// Each group's places in full. No leader is asked the same thing twice.
 pub async fn measure(node: &Node, groups: &[GroupView]) -> Result<Vec<Places>> {
+    measure_in(node, groups, &[]).await
+}
+
+/// The same in some topics only. None stands for all.
+pub async fn measure_in(node: &Node, groups: &[GroupView], topics: &[String]) -> Result<Vec<Places>> {
     let metadata = node.metadata()?;
     let mut all: Vec<_> = groups.iter().map(|group| places(&metadata, group)).collect();
+    for places in &mut all {
+        places.retain(|(_, place)| topics.is_empty() || topics.contains(&place.topic));
+    }
     let ends = ends(node, all.iter().flatten().map(|(id, _)| *id).collect()).await;
     for (id, place) in all.iter_mut().flatten() {
         if let Some(ends) = ends.get(id) {

@@ -15,17 +15,17 @@ use crate::node::Node;
 /// A group is warned of once its unread records have used this much of a limit.
 const NEAR: f64 = 0.8;
 
-/// One finding for each group, topic and kind, about the first partition that it applies to.
-pub async fn retention_warnings(node: &Arc<Node>) -> Vec<v1::Finding> {
-    survey(node).await.unwrap_or_else(|error| {
+/// One finding for each group, topic and kind, about the first partition that it applies to. No `topics` stands for all.
+pub async fn retention_warnings(node: &Arc<Node>, topics: &[String]) -> Vec<v1::Finding> {
+    survey(node, topics).await.unwrap_or_else(|error| {
         let message = format!("the groups could not be checked for unread records: {error}");
         vec![v1::Finding { kind: "groups_unchecked".to_owned(), message, ..Default::default() }]
     })
 }
 
-async fn survey(node: &Node) -> Result<Vec<v1::Finding>> {
+async fn survey(node: &Node, topics: &[String]) -> Result<Vec<v1::Finding>> {
     let groups = consult::views(node).await?;
-    let places = lag::measure(node, &groups).await?;
+    let places = lag::measure_in(node, &groups, topics).await?;
     let metadata = node.metadata()?;
     let lagging = places.iter().flatten().filter(|(_, place)| place.lag_records() > 0);
     let lagging = lagging.map(|(id, _)| *id).collect();

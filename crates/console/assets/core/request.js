@@ -9,6 +9,9 @@ const PATIENCE_MS = 30_000;
 /** The session's route waits for nothing, so its silence means that the node is frozen or cut off. */
 const SESSION_PATIENCE_MS = 5000;
 
+/** No other site can make a browser send it. */
+const MARK = { "x-skidway-console": "1" };
+
 export class Failure extends Error {
   /**
    * @param {number} status 0 if the node has not answered at all.
@@ -37,7 +40,7 @@ export async function request(route, parameters, cancelled) {
   // Unlike the document's own address, this one has no user and password in it, which `fetch` would refuse.
   const url = `${location.origin}${location.pathname}api/${route}?${encode(parameters)}`;
   try {
-    const response = await fetch(url, { signal: AbortSignal.any([cancelled, late]) });
+    const response = await fetch(url, { headers: MARK, signal: AbortSignal.any([cancelled, late]) });
     if (response.ok) return await response.json();
     const isOwn = response.headers.get("content-type")?.startsWith("text/plain");
     // Anything else is the page of a proxy that has not reached the node.

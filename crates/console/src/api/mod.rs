@@ -29,7 +29,7 @@ use crate::query::Query;
 use crate::{Console, refusal};
 
 const CALLS_AT_ONCE: usize = 16;
-/// Each may hold a batch of the largest size.
+/// Each may hold a batch of the largest size. They queue apart, so that searches hold up no other page.
 const SCANS_AT_ONCE: usize = 2;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 /// Above the time for which a broker waits for its peers, so that their silence is what gets reported.
@@ -61,6 +61,7 @@ pub struct Call {
 }
 
 type Caller = Option<Extension<Principal>>;
+type Queue = fn(&Turns) -> &Semaphore;
 
 pub fn routes(console: &Console) -> Vec<(&'static str, MethodRouter)> {
     // This one asks no other node and takes no turn, so that a busy console is not taken for a lost one.
@@ -77,7 +78,7 @@ pub fn routes(console: &Console) -> Vec<(&'static str, MethodRouter)> {
         ("/console/api/topics", route(console, topics::list)),
         ("/console/api/topic", route(console, topics::one)),
         ("/console/api/timeline", route(console, timeline::answer)),
-        ("/console/api/records", route(console, records::answer)),
+        ("/console/api/records", queued(console, |turns| &turns.scans, records::answer)),
         ("/console/api/groups", route(console, groups::list)),
         ("/console/api/group", route(console, groups::one)),
         ("/console/api/audit", route(console, audit::answer)),
@@ -88,19 +89,26 @@ fn route<F>(console: &Console, answer: fn(Call) -> F) -> MethodRouter
 where
     F: Future<Output = Result<Value>> + Send + 'static,
 {
+    queued(console, |turns| &turns.calls, answer)
+}
+
+fn queued<F>(console: &Console, queue: Queue, answer: fn(Call) -> F) -> MethodRouter
+where
+    F: Future<Output = Result<Value>> + Send + 'static,
+{
     let console = console.clone();
     get(move |caller: Caller, RawQuery(query): RawQuery| {
         let console = console.clone();
-        async move { reply(run(console, caller, query.unwrap_or_default(), answer).await) }
+        async move { reply(run(console, caller, query.unwrap_or_default(), queue, answer).await) }
     })
 }
 
-async fn run<F>(console: Console, caller: Caller, query: String, answer: fn(Call) -> F) -> Result<Value>
+async fn run<F>(console: Console, caller: Caller, query: String, queue: Queue, answer: fn(Call) -> F) -> Result<Value>
 where
     F: Future<Output = Result<Value>>,
 {
     let (operations, query) = (acting_for(&console, &known(caller)?)?, Query::parse(&query)?);
-    let _turn = take_turn(&console.0.turns.calls).await?;
+    let _turn = take_turn(queue(&console.0.turns)).await?;
     let answered = timeout(DEADLINE, answer(Call { console: console.clone(), operations, query })).await;
     let late = |_| Error::new(ErrorCode::Timeout, "the cluster has not answered in time; see `skidway cluster health`");
     answered.map_err(late)?

@@ -3,6 +3,7 @@
 //! A scan ends at a full page, at the end of the partition, or when it has taken too much reading or time. The reply
 //! says where, so that the next can go on from there.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use memchr::memmem;
@@ -13,7 +14,7 @@ use skidway_model::{Error, ErrorCode, Result};
 use skidway_proto::v1::{self, list_offsets_result};
 use tokio::time::Instant;
 
-use super::{Call, each, exact, take_turn, unavailable};
+use super::{Call, each, exact, unavailable};
 use crate::Console;
 
 const RECORDS: usize = 50;
@@ -39,11 +40,12 @@ pub fn check_allowed(console: &Console, operations: &Operations) -> Result<()> {
 }
 
 /// It begins at `offset`, else at `time`, else a page before the end. With `key`, only records whose key contains that
-/// are given.
+/// are given. With `before`, it begins earlier if that is needed to find a record below that offset.
 pub async fn answer(call: Call) -> Result<Value> {
     let Call { console, operations, query } = &call;
     let (topic, partition) = (query.required("topic")?, query.number::<u32>("partition")?.unwrap_or(0));
     let (offset, time, key) = (query.number::<u64>("offset")?, query.number::<i64>("time")?, query.text("key"));
+    let before = query.number::<u64>("before")?;
     check_allowed(console, operations)?;
     operations.may(Action::Read, Resource::Topic(topic))?;
     let (topic_id, partitions) =
@@ -56,9 +58,19 @@ pub async fn answer(call: Call) -> Result<Value> {
         (None, Some(_)) => held.time_match.map_or(end, |found| found.offset),
         (None, None) => end.saturating_sub(RECORDS as u64),
     };
-    let from = wanted.min(end).max(start);
+    // R12: a tail that has seen more than this must not be sent back.
+    if held.provisional && wanted > end {
+        return Err(unavailable("the partition's new leader does not yet know its end"));
+    }
+    let fetch = |offset: u64, max_bytes: u32| {
+        let (topic, topic_id, offset) = (topic.to_owned(), topic_id.clone(), Some(offset));
+        operations.fetch(v1::FetchRequest { topic, topic_id, partition, offset, max_bytes, ..Default::default() })
+    };
+    let mut from = wanted.min(end).max(start);
+    if let Some(before) = before.map(|before| before.min(end)).filter(|before| from < *before) {
+        from = step_back(&fetch, start..before, from).await?;
+    }
 
-    let _turn = take_turn(&console.0.turns.scans).await?;
     let (deadline, mut next, mut records) = (Instant::now() + SCAN_TIME, from, Vec::new());
     let is_wanted = |record: &&v1::StoredRecord| {
         key.is_none_or(|key| record.key.as_ref().is_some_and(|own| memmem::find(own, key.as_bytes()).is_some()))
@@ -67,15 +79,7 @@ pub async fn answer(call: Call) -> Result<Value> {
         if next >= end || records.len() == RECORDS || Instant::now() > deadline {
             break;
         }
-        let request = v1::FetchRequest {
-            topic: topic.to_owned(),
-            topic_id: topic_id.clone(),
-            partition,
-            offset: Some(next),
-            max_bytes: if key.is_some() { SCAN_FETCH_BYTES } else { PAGE_FETCH_BYTES },
-            ..Default::default()
-        };
-        let set = match operations.fetch(request).await {
+        let set = match fetch(next, if key.is_some() { SCAN_FETCH_BYTES } else { PAGE_FETCH_BYTES }).await {
             Ok(response) => response.record_set.unwrap_or_default(),
             // Retention has overtaken the scan.
             Err(error) if error.code == ErrorCode::OffsetDeleted => {
@@ -102,6 +106,32 @@ pub async fn answer(call: Call) -> Result<Value> {
         "next": exact(next),
         "records": records,
     }))
+}
+
+/// `from`, if a record lies between it and the end of `range`, and else a page before the last record in `range`.
+/// Compaction leaves gaps of any length, so that one is found by bisection.
+async fn step_back<F>(fetch: &impl Fn(u64, u32) -> F, range: Range<u64>, from: u64) -> Result<u64>
+where
+    F: Future<Output = Result<v1::FetchResponse>>,
+{
+    // No record lies between `high` and the end of the range.
+    let (mut low, mut high, mut probe) = (range.start, range.end, from);
+    let mut next = probe;
+    while low < high {
+        let set = fetch(next, 1).await?.record_set.unwrap_or_default();
+        match set.records.first().and_then(|record| record.offset) {
+            Some(found) if found < from => low = found + 1,
+            Some(found) if found < range.end => return Ok(from),
+            None if next < set.next_offset && set.next_offset < high => {
+                next = set.next_offset;
+                continue;
+            }
+            _ => high = probe,
+        }
+        probe = low.midpoint(high);
+        next = probe;
+    }
+    Ok(low.saturating_sub(RECORDS as u64).max(range.start))
 }
 
 async fn offsets(

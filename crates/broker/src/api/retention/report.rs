@@ -80,7 +80,7 @@ pub async fn report(
     if request.page_token.is_empty() && caller.sees(Resource::Cluster) {
         response.brokers = capacity::of_brokers(&metadata, &answers, &sizes);
         response.warnings.extend(response.brokers.iter().filter_map(warnings::of_broker));
-        let of_groups = groups::retention_warnings(node).await.into_iter();
+        let of_groups = groups::retention_warnings(node, &request.topics).await.into_iter();
         let is_wanted = |warning: &v1::Finding| request.topics.is_empty() || request.topics.contains(&warning.topic);
         response.warnings.extend(of_groups.filter(is_wanted).take(MAX_GROUP_WARNINGS));
     }

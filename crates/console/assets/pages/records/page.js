@@ -14,7 +14,7 @@ import { loaded, notice } from "../../parts/states.js";
 import { visible } from "../../parts/text.js";
 import { form } from "./form.js";
 import { list } from "./list.js";
-import { MOST_RECORDS, PAGE, pageBefore, read, wholeNumber } from "./reading.js";
+import { MOST_RECORDS, read, wholeNumber } from "./reading.js";
 
 /**
  * @param {Place["parameters"]} parameters
@@ -62,26 +62,22 @@ export function recordsPage(parameters, { records_refusal }) {
  * @param {Place["parameters"]} parameters
  * @param {(place: Parameters) => () => void} go
  */
-function show(feed, reading, { partition = "0", offset, time, before, key, follow }, go) {
+function show(feed, reading, { partition = "0", offset, time, before, order, key, follow }, go) {
   const [start, from, next, end] = [reading.start_offset, reading.from, reading.next, reading.end_offset].map(BigInt);
-  const isNewestFirst = !offset && !time;
+  const isNewestFirst = order === "newest" || !(offset || time || before);
   const goal = wholeNumber(before) ?? end;
   const hasMore = next < goal && next < end;
   const readOn = () => {
     feed.refresh();
     redraw();
   };
-  const steps = isNewestFirst
-    ? [
-        button("Older", from > start && go({ before: from })),
-        button("Newer", goal < end && go({ before: goal + PAGE < end && goal + PAGE })),
-      ]
-    : [
-        button("Older", from > start && go({ offset: pageBefore(from) })),
-        button("Newer", next < end && go({ offset: next })),
-      ];
+  const same = { order: isNewestFirst && "newest" };
+  const steps = [
+    button("Older", from > start && go({ before: from, ...same })),
+    button("Newer", next < end && go({ offset: next, ...same })),
+  ];
   const more =
-    (key || (isNewestFirst && hasMore)) && button(key ? "Search on" : "Read on", hasMore && !feed.isBusy && readOn);
+    (key || (!offset && !time && hasMore)) && button(key ? "Search on" : "Read on", hasMore && !feed.isBusy && readOn);
 
   const range = offsets(reading.from, reading.next);
   const found = key

@@ -10,7 +10,7 @@ import { request } from "../../core/request.js";
 
 export const MOST_RECORDS = 200;
 /** As the node has it. */
-export const PAGE = 50n;
+const PAGE = 50n;
 
 /**
  * It begins at `offset`, at `time`, or a page ahead of `before`; with none of them, a page ahead of the end.
@@ -27,7 +27,11 @@ export function read({ name: topic, partition, offset, time, before, key, follow
   const load = async (signal, previous) => {
     // A tail that cannot keep up shows the present rather than an ever older past.
     const skips = follow && !key && previous && BigInt(previous.end_offset) - BigInt(previous.next) > PAGE;
-    const run = await request("records", previous && !skips ? { ...start, offset: previous.next } : start, signal);
+    const run = await request(
+      "records",
+      previous && !skips ? { ...start, offset: previous.next } : { ...start, before: end },
+      signal,
+    );
     if (end !== undefined) {
       run.records = run.records.filter((record) => BigInt(record.offset) < end);
       if (BigInt(run.next) > end && BigInt(run.from) < end) run.next = String(end);
@@ -49,7 +53,7 @@ export function read({ name: topic, partition, offset, time, before, key, follow
 }
 
 /** @param {bigint} offset */
-export function pageBefore(offset) {
+function pageBefore(offset) {
   return offset > PAGE ? offset - PAGE : 0n;
 }
 
