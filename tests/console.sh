@@ -12,7 +12,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . tests/lib/suite.sh
 
-job=(--test --test-reporter=spec --test-concurrency=1 tests/console/*.test.js)
+job=(--test --test-reporter=spec --test-concurrency=2 tests/console/*.test.js)
 while (($# > 0)); do
     case $1 in
     --live-assets) export CONSOLE_ASSETS=$PWD/crates/console/assets ;;
@@ -25,7 +25,7 @@ done
 
 step "Node's packages and Chromium"
 need_debian npm nodejs npm
-need_debian chromium chromium
+need_debian chromium-headless-shell chromium-headless-shell
 installed=tests/console/node_modules/installed-lock.json
 if ! cmp -s tests/console/package-lock.json $installed; then
     npm ci --prefix tests/console --ignore-scripts --no-audit --no-fund
@@ -41,6 +41,7 @@ fi
 
 need_skidway
 step "In the browser"
-CONSOLE_SKIDWAY=$skidway CONSOLE_SCRATCH=$scratch CONSOLE_CHROMIUM=$(command -v chromium) node "${job[@]}"
+CONSOLE_SKIDWAY=$skidway CONSOLE_SCRATCH=$scratch CONSOLE_CHROMIUM=$(command -v chromium-headless-shell) \
+    node "${job[@]}"
 
 step "Passed"

@@ -65,7 +65,7 @@ test("a user sees the topics that it has rights on, and an administrator everyth
       await settled(page);
       await cluster.run("acl revoke alice read --topic orders");
       await sees(page, "Not allowed");
-      assert.equal(await page.getByRole("table").count(), 0);
+      await page.getByRole("table").first().waitFor({ state: "detached" });
     },
   );
 

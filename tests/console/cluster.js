@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -100,6 +100,8 @@ export async function startCluster(brokers, settings = []) {
     async stop() {
       for (const child of children) child.kill("SIGKILL");
       await ended;
+      // The nodes outlive `dev` by a moment, and may still be writing.
+      rmSync(folder, { recursive: true, force: true, maxRetries: 50 });
     },
   };
 }

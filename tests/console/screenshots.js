@@ -13,7 +13,7 @@ const [browser, cluster] = await Promise.all([launch(), startCluster(3, SETTINGS
 const TIERED = "-c remote.storage.enable=true -c retention.ms=1m -c local.retention.ms=25s -c segment.ms=6s";
 /** Each topic's flags, and the records that it is sent a second. */
 const TOPICS = Object.entries({
-  orders: { flags: `-p 6 ${TIERED} -c retention.bytes=1MiB`, rate: 200 },
+  orders: { flags: `-p 6 ${TIERED} -c retention.bytes=384KiB`, rate: 200 },
   clicks: { flags: "-p 12 -c retention.ms=3d -c retention.bytes=48MiB", rate: 100 },
   payments: { flags: "-p 4 -c retention.min.ms=30d -c retention.ms=90d -c segment.ms=10s", rate: 20 },
   customers: { flags: "-p 3 -c cleanup.policy=compact -c retention.max.ms=365d", rate: 10 },
@@ -75,7 +75,7 @@ await withTab(browser, { expected: /net::ERR_|status of (404|503)/, reducedMotio
   await sleep(55_000);
   await picture("overview");
   await open("topic?name=orders");
-  await page.getByRole("grid").getByRole("row").nth(2).locator(".both").last().click({ force: true });
+  await page.getByRole("grid").getByRole("row").nth(2).locator(".both").last().dispatchEvent("click");
   const timeline = await cardOf(page, "Retention").boundingBox();
   const clip = { x: 0, y: 0, width: 1360, height: (timeline?.y ?? 0) + (timeline?.height ?? 0) + 15 };
   await page.screenshot({ path: join(folder, "console.png"), fullPage: true, clip });

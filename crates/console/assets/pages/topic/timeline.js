@@ -7,7 +7,7 @@
 /** @import { Axis } from "./axis.js" */
 import { h } from "../../core/dom.js";
 import { poll } from "../../core/feeds.js";
-import { counted, offsets, percent, size, span, time } from "../../core/format.js";
+import { counted, offsets, percent, size, span } from "../../core/format.js";
 import { link } from "../../core/place.js";
 import { redraw } from "../../core/redraw.js";
 import { card, legend } from "../../parts/layout.js";
@@ -180,11 +180,7 @@ function details({ lane, segment }, policy, readable) {
   return h(
     "dl.fate",
     fact(`Partition ${partition}`, `Offsets ${offsets(offset, segment.end_offset)}`, [holds, browse]),
-    fact(
-      "Where",
-      PLACES[segment.tier],
-      `Last appended to ${span(now - segment.last_time)} ago, at ${time(segment.last_time)}.`,
-    ),
+    fact("Where", PLACES[segment.tier], `Its last record came ${span(now - segment.last_time)} ago.`),
     isLeaving && fact("Leaves the disks", whenExactly(local, now), message(why(local, policy))),
     fact("Goes", whenExactly(fate, now), message(`${why(fate, policy)} ${caveats(segment, lane)}`)),
   );
