@@ -76,7 +76,7 @@ test("a user sees the topics that it has rights on, and an administrator everyth
 });
 
 test("3,000 partitions take a bounded number of rows, and a hidden tab asks for nothing", () =>
-  withTab(browser, { httpCredentials: { username: "root", password }, expected: /status of 503/ }, async (page) => {
+  withTab(browser, { httpCredentials: { username: "root", password } }, async (page) => {
     await cluster.run("topic create wide -p 3000");
     const elements = () => page.locator("main *").count();
     await page.clock.install();

@@ -8,6 +8,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 export const PATIENCE_MS = 90_000;
+/** A busy machine must not pass for a broker's death. A real one closes its connections, and is noticed at once. */
+const PATIENT = ["broker.session.timeout.ms=20s", "replica.lag.time.max.ms=20s"];
 
 /** @param {string} name A variable that tests/console.sh sets. */
 export function given(name) {
@@ -37,7 +39,7 @@ export async function eventually(what, condition) {
 export async function startCluster(brokers, settings = []) {
   const [program, folder] = [given("CONSOLE_SKIDWAY"), mkdtempSync(join(given("CONSOLE_SCRATCH"), "cluster-"))];
   mkdirSync(join(folder, "store"));
-  const all = [`remote.storage.url=file://${folder}/store`, "offsets.topic.num.partitions=3", ...settings];
+  const all = [`remote.storage.url=file://${folder}/store`, "offsets.topic.num.partitions=3", ...PATIENT, ...settings];
   const flags = ["--base-port=0", `--brokers=${brokers}`, `--data-dir=${folder}/data`];
   const dev = spawn(program, ["dev", ...flags, ...all.map((setting) => `--set=${setting}`)]);
   const ended = once(dev, "exit");

@@ -217,7 +217,7 @@ test("it works under a proxy's path, and notices a connection that falls silent"
 });
 
 test("a controller names the brokers, and a broker's death appears", () =>
-  withTab(browser, { expected: /status of 503/ }, async (page) => {
+  withTab(browser, {}, async (page) => {
     await page.goto(cluster.urlOf(101));
     await page.getByRole("link", { name: "Open on broker 1" }).click();
     await sees(page, "The cluster is healthy");
@@ -229,12 +229,12 @@ test("a controller names the brokers, and a broker's death appears", () =>
     });
 
     const cells = (/** @type {string} */ role) => page.locator(`[title^="orders/"][title$="on broker 3: ${role}"]`);
-    await cells("leads").waitFor();
+    await cells("leads").first().waitFor();
     cluster.type("kill 3");
     await cardOf(page, "Brokers")
       .getByRole("row", { name: /^3 Down/ })
       .waitFor();
-    await sees(cardOf(page, "Health"), /broker 3 at \S+ is down/);
+    await sees(cardOf(page, "Health"), /Broker 3 at \S+ is down/);
     await eventually("the ISRs", async () => (await cells("out of sync").count()) === 3);
     assert.equal(await page.locator('[title^="orders/"][title$=": leads"]').count(), 3);
     await page.goto(at("topic?name=orders"));
@@ -247,7 +247,7 @@ test("a controller names the brokers, and a broker's death appears", () =>
   }));
 
 test("a lost connection is announced, the other brokers are offered, and the page recovers", () =>
-  withTab(browser, { expected: /net::ERR_|status of 503/ }, async (page) => {
+  withTab(browser, { expected: /net::ERR_/ }, async (page) => {
     await page.goto(at("topics"));
     await sees(page, "orders");
     cluster.type("kill 1");

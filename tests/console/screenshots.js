@@ -6,9 +6,7 @@ import { cardOf, launch, sees, settled, withTab } from "./browser.js";
 import { startCluster } from "./cluster.js";
 
 const folder = process.argv[2];
-// Taking pictures keeps a small machine busy, which must not pass for a broker's death.
-const SETTINGS = ["storage.max.bytes=4GiB", "broker.session.timeout.ms=20s", "replica.lag.time.max.ms=20s"];
-const [browser, cluster] = await Promise.all([launch(), startCluster(3, SETTINGS)]);
+const [browser, cluster] = await Promise.all([launch(), startCluster(3, ["storage.max.bytes=4GiB"])]);
 
 const TIERED = "-c remote.storage.enable=true -c retention.ms=1m -c local.retention.ms=25s -c segment.ms=6s";
 /** Each topic's flags, and the records that it is sent a second. */
@@ -54,7 +52,7 @@ await cluster.run("topic alter clicks -c retention.ms=2d --yes");
 await cluster.run("erase customers --key customer-1001 --yes");
 await cluster.run("topic trim shipments -p 0 --before 1 --yes").catch(() => {});
 
-await withTab(browser, { expected: /net::ERR_|status of (404|503)/, reducedMotion: "reduce" }, async (page) => {
+await withTab(browser, { expected: /net::ERR_|status of 404/, reducedMotion: "reduce" }, async (page) => {
   const open = async (/** @type {string} */ place) => {
     await page.goto(`${cluster.url}/console/#/${place}`);
     await settled(page);
@@ -96,7 +94,7 @@ await withTab(browser, { expected: /net::ERR_|status of (404|503)/, reducedMotio
   }
   await open("overview");
   cluster.type("kill 3");
-  await sees(page, /broker 3 at \S+ is down/);
+  await sees(page, /Broker 3 at \S+ is down/);
   await sees(page, "1 not serving");
   await picture("broker-down");
   cluster.type("kill 1");

@@ -69,7 +69,7 @@ function lag({ replicas }) {
   const known = replicas.flatMap((it) => (it.lag === null ? [] : [BigInt(it.lag)]));
   if (known.length === 0) return DASH;
   const silent = replicas.length - known.length;
-  return [silent > 0 && h("span.quiet", `${silent} unknown, `), number(known.sort((a, b) => Number(b - a))[0])];
+  return [number(known.sort((a, b) => Number(b - a))[0]), silent > 0 && h("span.quiet", ` (${silent} unknown)`)];
 }
 
 /** @param {Partition} partition */
