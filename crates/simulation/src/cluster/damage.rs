@@ -56,8 +56,10 @@ impl Cluster {
 
     /// Makes allowances for the loss of all the broker's replicas.
     pub fn give_up_on(&mut self, node: NodeId) {
-        let held = self.controller.committed.partitions().filter(|(_, state)| state.replicas.contains(&node));
-        self.oracle.damaged.extend(held.map(|(id, _)| (id, node)));
+        // A topic that has yet to be created may be placed on it before the loss is known.
+        let holds = |id: &PartitionId| self.state(*id).is_none_or(|state| state.replicas.contains(&node));
+        let held: Vec<_> = self.partitions().filter(holds).collect();
+        self.oracle.damaged.extend(held.into_iter().map(|id| (id, node)));
     }
 
     /// `None` if the disk cannot be read just now.
