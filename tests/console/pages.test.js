@@ -116,6 +116,38 @@ test("records are found by offset, time and key, and the tail is followed", () =
     assert.equal(await page.getByText("fresh other").count(), 0);
   }));
 
+test("a key is found without knowing its partition", () =>
+  withTab(browser, {}, async (page) => {
+    await cluster.run("topic create wide -p 3");
+    // More than one request reads, ahead of the match.
+    const filler = Array.from({ length: 40 }, () => ({ partition: 1, key: "filler", value: "x".repeat(900_000) }));
+    const wanted = [1, 2, 2].map((partition, n) => ({ partition, key: `${KEY}-${n}`, value: `wanted ${n}` }));
+    await cluster.produce("wide", [{ partition: 0, key: "other", value: "" }, ...filler, ...wanted]);
+    const searchOn = page.getByRole("button", { name: "Search on" });
+    const finish = (/** @type {string} */ result) =>
+      eventually("the end of the search", async () => {
+        await searchOn.dispatchEvent("click");
+        return page.getByText(`${result} in a key. Every partition has been searched`).isVisible();
+      });
+
+    await page.goto(at("records?name=wide"));
+    await page.getByLabel("Key contains").fill(KEY);
+    await page.getByRole("button", { name: "Show" }).click();
+    await sees(page, "No key matches");
+    await page.getByRole("button", { name: "Search every partition" }).click();
+    await finish(`2 partitions with ${KEY}`);
+    assert.deepEqual(await page.locator("td.key").allTextContents(), [`${KEY}-0`, `${KEY}-1`]);
+    await page.getByRole("row", { name: /^Partition 1 40 / }).waitFor();
+    await assertAccessible(page);
+
+    await page.getByLabel("Key contains").fill("-2");
+    await page.getByRole("button", { name: "Show" }).click();
+    await finish("1 partition with -2");
+    await page.getByRole("link", { name: "Partition 2" }).click();
+    await sees(page, "1 record with -2 in the key");
+    await sees(page, "wanted 2");
+  }));
+
 /**
  * @param {Page} page
  * @param {Locator} target

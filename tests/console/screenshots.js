@@ -82,6 +82,7 @@ await withTab(browser, { expected: /net::ERR_|status of 404/, reducedMotion: "re
   await page.locator(".opener").nth(2).click();
   await picture("records");
   for (const [name, place] of Object.entries({
+    search: "records?name=orders&partition=every&key=customer-100",
     topics: "topics",
     "topic-minimum": "topic?name=payments",
     groups: "groups",

@@ -7,6 +7,7 @@ import { preciseTime } from "../../core/format.js";
 import { link } from "../../core/place.js";
 import { redraw } from "../../core/redraw.js";
 import { fieldOf } from "../../parts/controls.js";
+import { EVERY } from "./search.js";
 
 const STARTS = { end: "The latest records", start: "The start", offset: "An offset", time: "A time" };
 
@@ -19,7 +20,9 @@ let draft = { address: "", start: "" };
  * @param {() => void} again For a submission that changes nothing.
  */
 export function form({ name, partition = "0", offset, time, key = "" }, partitions, again) {
-  let start = time ? "time" : "end";
+  const isEvery = partition === EVERY;
+  let start = isEvery ? "start" : "end";
+  if (time) start = "time";
   if (offset) start = offset === "0" ? "start" : "offset";
   if (draft.address === location.hash) start = draft.start;
   else draft = { address: "", start: "" };
@@ -36,7 +39,7 @@ export function form({ name, partition = "0", offset, time, key = "" }, partitio
     const isFromStart = start === "start" || (start === "end" && typed("key") !== "");
     const address = link("records", {
       name,
-      partition: typed("partition"),
+      partition: typed("partition") || (typed("key") !== "" && EVERY),
       offset: isFromStart ? "0" : typed("offset").replaceAll(",", ""),
       time: start === "time" && new Date(typed("time")).getTime(),
       key: typed("key"),
@@ -51,13 +54,11 @@ export function form({ name, partition = "0", offset, time, key = "" }, partitio
     value: time ? preciseTime(time).slice(0, 19).replace(" ", "T") : "",
   };
   const last = partitions && partitions - 1;
+  const which = { type: "number", min: 0, max: last, placeholder: "Every", value: isEvery ? "" : partition };
   return h(
     "form.query",
     { onsubmit },
-    field(
-      "Partition",
-      h("input", { name: "partition", type: "number", required: true, min: 0, max: last, value: partition }),
-    ),
+    field("Partition", h("input", { name: "partition", ...which })),
     field("Begin at", h("select", { value: start, onchange }, options)),
     start === "offset" &&
       field(

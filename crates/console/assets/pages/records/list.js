@@ -52,7 +52,7 @@ export function list(log, records) {
 }
 
 /** @param {Content | null} content */
-function brief(content) {
+export function brief(content) {
   if (!content?.size_bytes) return nothing(content);
   return [content.hex && tag("hex"), h("code", visible(content.text.slice(0, ROW_CHARACTERS).toWellFormed()))];
 }

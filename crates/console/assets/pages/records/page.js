@@ -1,4 +1,5 @@
-// One partition's records: a page of them, the tail as it grows, or those whose key matches.
+// One partition's records: a page of them, the tail as it grows, or those whose key matches. Or the partitions
+// that have such a key.
 
 /** @import { Session } from "../../api.js" */
 /** @import { Feed } from "../../core/feeds.js" */
@@ -14,7 +15,8 @@ import { loaded, notice } from "../../parts/states.js";
 import { visible } from "../../parts/text.js";
 import { form } from "./form.js";
 import { list } from "./list.js";
-import { MOST_RECORDS, read, wholeNumber } from "./reading.js";
+import { goOn, MOST_RECORDS, read, wholeNumber } from "./reading.js";
+import { EVERY, search, showSearch } from "./search.js";
 
 /**
  * @param {Place["parameters"]} parameters
@@ -33,15 +35,14 @@ export function recordsPage(parameters, { records_refusal }) {
       h("div.card", notice("lock", "Records are not shown here", records_refusal)),
     ];
   }
+  if (partition === EVERY && key) {
+    const feed = search(parameters);
+    const found = loaded(feed, (found) => showSearch(feed, found, parameters));
+    return [heading("Records", { above }), h("div.card", form(parameters, feed.data?.partitions, anew(feed)), found)];
+  }
   const feed = read(parameters);
   const go = (/** @type {Parameters} */ place) => () =>
     location.assign(link("records", { name, partition, key, ...place }));
-  const again = () => {
-    feed.stop();
-    feed.isOutdated = true;
-    feed.refresh();
-    redraw();
-  };
   const tools = [
     follow && status("good", "Following"),
     button(follow ? "Pause" : "Follow the tail", go({ follow: !follow && 1 })),
@@ -50,10 +51,20 @@ export function recordsPage(parameters, { records_refusal }) {
     heading("Records", { above, tools }),
     h(
       "div.card",
-      form(parameters, feed.data?.partitions, again),
+      form(parameters, feed.data?.partitions, anew(feed)),
       loaded(feed, (reading) => show(feed, reading, parameters, go)),
     ),
   ];
+}
+
+/** @param {Pick<Feed<unknown>, "isOutdated" | "refresh" | "stop">} feed */
+function anew(feed) {
+  return () => {
+    feed.stop();
+    feed.isOutdated = true;
+    feed.refresh();
+    redraw();
+  };
 }
 
 /**
@@ -67,17 +78,13 @@ function show(feed, reading, { partition = "0", offset, time, before, order, key
   const isNewestFirst = order === "newest" || !(offset || time || before);
   const goal = wholeNumber(before) ?? end;
   const hasMore = next < goal && next < end;
-  const readOn = () => {
-    feed.refresh();
-    redraw();
-  };
   const same = { order: isNewestFirst && "newest" };
   const steps = [
     button("Older", from > start && go({ before: from, ...same })),
     button("Newer", next < end && go({ offset: next, ...same })),
   ];
-  const more =
-    (key || (!offset && !time && hasMore)) && button(key ? "Search on" : "Read on", hasMore && !feed.isBusy && readOn);
+  const more = (key || (!offset && !time && hasMore)) && button(key ? "Search on" : "Read on", hasMore && goOn(feed));
+  const wider = reading.partitions > 1 && button("Search every partition", go({ partition: EVERY, time }));
 
   const range = offsets(reading.from, reading.next);
   const found = key
@@ -101,7 +108,7 @@ function show(feed, reading, { partition = "0", offset, time, before, order, key
   );
   const records = isNewestFirst ? reading.records.toReversed() : reading.records;
   return [
-    h("div.caption", caption, !follow && h("div.tools", more, !key && steps)),
+    h("div.caption", caption, !follow && h("div.tools", more, key ? wider : steps)),
     records.length > 0
       ? list(`${reading.topic_id}/${partition}`, records)
       : nothing(start === end, Boolean(key), Boolean(follow)),
@@ -117,7 +124,6 @@ function nothing(isEmpty, isFiltered, isFollowing) {
   if (isFollowing) return notice("empty", "Waiting for records", "they appear here once they are committed");
   if (isEmpty)
     return notice("empty", "This partition is empty", "write to it with `skidway produce`, or choose another");
-  if (isFiltered)
-    return notice("empty", "No key matches", "upper and lower case differ, and each key is in one partition only");
+  if (isFiltered) return notice("empty", "No key matches", "upper and lower case differ, and this is one partition");
   return notice("empty", "No records here", "they lie before or after this place");
 }

@@ -1,9 +1,11 @@
 // Reads a partition in steps. Each refresh of the feed goes on where the last one ended.
 
 /** @import { Run } from "../../api.js" */
+/** @import { Feed } from "../../core/feeds.js" */
 /** @import { Place } from "../../core/place.js" */
 import { watch } from "../../core/feeds.js";
 import { encode } from "../../core/place.js";
+import { redraw } from "../../core/redraw.js";
 import { request } from "../../core/request.js";
 
 /** @typedef {Run & {hasSkipped: boolean, hasDropped: boolean}} Reading */
@@ -50,6 +52,18 @@ export function read({ name: topic, partition, offset, time, before, key, follow
     };
   };
   return watch(`records ${topic}`, encode({ ...start, before }), load, follow ? 500 : Infinity);
+}
+
+/**
+ * What takes a feed's next step, unless one is under way.
+ * @param {Pick<Feed<unknown>, "isBusy" | "refresh">} feed
+ */
+export function goOn(feed) {
+  if (feed.isBusy) return false;
+  return () => {
+    feed.refresh();
+    redraw();
+  };
 }
 
 /** @param {bigint} offset */
