@@ -6,9 +6,9 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use bytes::Buf;
-use prost::Message;
+use bytes::{Buf, Bytes};
 use prost::encoding::{WireType, decode_key, decode_varint};
+use prost::{DecodeError, Message};
 use skidway_model::{Error, ErrorCode};
 use tonic::Status;
 use tonic::codec::DecodeBuf;
@@ -17,6 +17,7 @@ use tonic_prost::ProstEncoder;
 use crate::{to_status, v1};
 
 const MAX_ENTRIES: usize = 250_000;
+const SLACK_BYTES: usize = 1 << 10;
 
 pub struct Codec<T, U>(PhantomData<(T, U)>);
 
@@ -49,8 +50,19 @@ impl<U: Message + Default + 'static> tonic::codec::Decoder for Decoder<U> {
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<U>, Status> {
         check_entries::<U>(buffer.chunk()).map_err(to_status)?;
-        U::decode(buffer).map(Some).map_err(|error| Status::internal(error.to_string()))
+        decode(buffer).map(Some).map_err(|error| Status::internal(error.to_string()))
     }
+}
+
+/// A field of bytes keeps the whole buffer alive. A `Produce` call that waits is charged for its fields alone, so it gets
+/// a buffer of its own if it came with much else, such as unknown fields.
+fn decode<U: Message + Default + 'static>(buffer: impl Buf) -> Result<U, DecodeError> {
+    let wire_bytes = buffer.remaining();
+    let message = U::decode(buffer)?;
+    if TypeId::of::<U>() == TypeId::of::<v1::ProduceRequest>() && wire_bytes > message.encoded_len() + SLACK_BYTES {
+        return U::decode(Bytes::from(message.encode_to_vec()));
+    }
+    Ok(message)
 }
 
 /// The numbers of the fields that lead to a request's nested lists. Requests with a small limit on their size, and
@@ -147,6 +159,17 @@ mod tests {
         let commit = v1::Commit { id: 1, offsets: vec![v1::GroupOffset::default(); MAX_ENTRIES] };
         for request in [Request::Join(join), Request::Commit(commit)] {
             assert_eq!(check(&v1::SubscribeRequest { request: Some(request) }), Some(ErrorCode::LimitReached));
+        }
+    }
+
+    #[test]
+    fn a_write_shares_its_buffer_only_if_it_fills_it() {
+        let write = |bytes: usize| v1::ProduceRequest { batch: vec![7; bytes].into(), ..Default::default() };
+        // Of a field that is given twice, the last counts.
+        for (overwritten_bytes, is_shared) in [(0, true), (1 << 20, false)] {
+            let wire = Bytes::from([write(overwritten_bytes).encode_to_vec(), write(9).encode_to_vec()].concat());
+            let decoded = decode::<v1::ProduceRequest>(wire.clone()).unwrap();
+            assert_eq!((&decoded, !wire.is_unique()), (&write(9), is_shared));
         }
     }
 

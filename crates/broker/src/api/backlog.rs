@@ -30,7 +30,9 @@ impl Backlog {
 
     /// A call that is alone always fits.
     pub fn enter(&self, request: &v1::ProduceRequest) -> Result<Place<'_>> {
-        let bytes = CALL_BYTES + request.batch.len() + request.records.iter().map(record_bytes).sum::<usize>();
+        let v1::ProduceRequest { topic, topic_id, batch, records, .. } = request;
+        let records_bytes = batch.len() + records.iter().map(record_bytes).sum::<usize>();
+        let bytes = CALL_BYTES + topic.len() + topic_id.len() + records_bytes;
         let before = self.held_bytes.fetch_add(bytes, Relaxed);
         let fits = |limit_bytes: usize| before == 0 || before + bytes <= limit_bytes;
         let place = Place { backlog: self, bytes, may_await_leader: fits(self.limit_bytes / 2) };
