@@ -69,7 +69,7 @@ address=$(awk '$1 == "broker" && $2 == 1' "$scratch/dev.out" | grep -oE -m 1 'ht
 # With the sources out of the way, it can serve only what was compiled in.
 mv crates/console/assets "$scratch/assets"
 get "$address/" | cmp - "$scratch/assets/index.html"
-mapfile -t assets < <(find "$scratch/assets" -type f ! -name index.html -printf '%P\n')
+mapfile -t assets < <(find "$scratch/assets" -type f ! -name index.html ! -name '*.d.ts' -printf '%P\n')
 ((${#assets[@]} > 0)) || fail "the console has no assets"
 for asset in "${assets[@]}"; do
     get "$address/console/assets/$asset" | cmp - "$scratch/assets/$asset"
