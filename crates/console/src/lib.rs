@@ -63,8 +63,8 @@ impl Console {
         self.0.operations.get_or_init(|| operations);
     }
 
-    /// Each route is put behind `log_in`, and that behind the guard, so that another site cannot even make the browser
-    /// ask for a password.
+    /// Each route is put behind `log_in`, and that behind the guard, so that what the guard refuses does not make
+    /// the browser ask for a password.
     pub fn routes(&self, log_in: impl Fn(MethodRouter) -> MethodRouter) -> Vec<(&'static str, MethodRouter)> {
         // The target is relative, so that a proxy may put the listener under a path.
         let lead_there = || get(async || Redirect::temporary(PAGE.trim_start_matches('/')));

@@ -131,7 +131,7 @@ pub fn note_rival(node: &Node, other: &Introduction) {
 }
 
 /// For a call from an elected leader of another cluster. One that has been deposed unawares stops this node too, which
-/// costs a restart and no data.
+/// costs a restart by hand and no data.
 pub fn yield_to_rival(node: &Node, theirs: ClusterId) {
     if node.rival.get() == Some(&theirs) && node.peers.known.is_alone() {
         node.failure.report(Error::new(ErrorCode::WrongIdentity, usurpation(node, theirs)));

@@ -42,7 +42,7 @@ const HEALTH_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-#[command(after_help = "While it runs, type `kill 1` or `start 1` to see a failover. Ctrl-C stops the cluster.
+#[command(after_help = "While it runs, type `kill 2` or `start 2` to see a failover. Ctrl-C stops the cluster.
 
 Examples:
   skidway dev

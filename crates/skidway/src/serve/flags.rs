@@ -80,8 +80,9 @@ pub struct Flags {
     /// Exit at once when standard input closes, which ties a child's life to its parent's
     #[arg(long, hide = true)]
     pub exit_with_stdin: bool,
-    /// Do not listen for an existing cluster before founding one; for a parent that has seen that none exists
-    #[arg(long, hide = true)]
+    /// Do not listen for an existing cluster before founding one or trusting this directory; for a parent that has seen
+    /// that none exists
+    #[arg(long, hide = true, requires = "exit_with_stdin")]
     pub new_cluster: bool,
 }
 
