@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use skidway::local::Role;
 
 use super::Scene;
 use super::faults::{Aim, Fault, Kind, Schedule, Step};
@@ -15,6 +14,7 @@ use super::target::{Harm, Member, Target};
 use super::watch::Watch;
 use super::workload::{Impact, Workload};
 use crate::commands::output::counted;
+use crate::local::Role;
 
 /// Load without a fault, before the first and after each.
 const REST: Duration = Duration::from_secs(1);

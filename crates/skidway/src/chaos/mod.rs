@@ -25,7 +25,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use skidway::local::Role;
 use skidway_client::admin::NewTopic;
 use skidway_client::{Admin, Client, ErrorCode};
 use skidway_model::{PartitionId, TopicId};
@@ -42,6 +41,7 @@ use self::verdict::{Observations, Verdict};
 use self::watch::Watch;
 use self::workload::Workload;
 use crate::commands::output::counted;
+use crate::local::Role;
 use crate::serve::stop_signal;
 use crate::{EXIT_FAILURE, EXIT_USAGE, fail};
 

@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use skidway::local::{Cluster, MAX_BROKERS, Plan, Ports};
 use skidway_model::{Error, NodeId};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::entrance::Entrance;
 use self::instruction::{Action, Instruction};
 use self::screen::{Screen, say, warn};
+use crate::local::{Cluster, MAX_BROKERS, Plan, Ports};
 use crate::serve::{check_settings, stop_signal};
 use crate::{EXIT_FAILURE, EXIT_USAGE, fail};
 

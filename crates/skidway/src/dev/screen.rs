@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use anyhow::Result;
-use skidway::local::{Cluster, Node, Plan, State, shell_word};
 
 use super::entrance::Entrance;
 use super::{DEFAULT_BASE_PORT, instruction};
 use crate::EXIT_USAGE;
+use crate::local::{Cluster, Node, Plan, State, shell_word};
 
 pub fn say(text: impl Display) {
     writeln!(io::stdout(), "{text}").ok();

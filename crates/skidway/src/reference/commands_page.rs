@@ -65,7 +65,7 @@ fn the_page_of_commands_is_what_the_help_says() {
     }
     assert!(
         fs::read_to_string(in_repository(PAGE)).unwrap() == page,
-        "{PAGE} is out of date; run `REWRITE=docs cargo test --workspace --bin skidway reference`"
+        "{PAGE} is out of date; run `REWRITE=docs cargo test --workspace --lib reference::`"
     );
 }
 

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use skidway::local::http_get;
 
+use crate::local::http_get;
 use crate::{EXIT_FAILURE, fail};
 
 #[derive(clap::Args)]

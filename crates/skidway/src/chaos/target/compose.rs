@@ -7,12 +7,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use skidway::local::Role;
 
 use super::docker::{Container, Project, docker, inspect};
 use super::{Harm, LOGS_DIR, Member, Target};
 use crate::chaos::timeline::Timeline;
 use crate::commands::terminal::warn;
+use crate::local::Role;
 
 const NODE_ID: &str = "SKIDWAY_NODE_ID";
 /// Well above a node's own bound on a graceful stop.

@@ -8,9 +8,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-pub use compose::Compose;
-pub use processes::Processes;
-use skidway::local::Role;
+
+pub use self::compose::Compose;
+pub use self::processes::Processes;
+use crate::local::Role;
 
 /// Where a broker keeps its logs, in its data directory.
 const LOGS_DIR: &str = "logs";

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use skidway::local::{Cluster, Node, Plan, Ports, State};
 use skidway_model::NodeId;
 
 use super::{Harm, LOGS_DIR, Member, Target};
+use crate::local::{Cluster, Node, Plan, Ports, State};
 
 pub struct Processes(Cluster);
 
