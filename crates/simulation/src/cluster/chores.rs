@@ -1,5 +1,6 @@
 //! Rewriting segments and applying the ceiling, as the broker's tick and its cleaner do.
 
+use memchr::memmem::Finder;
 use skidway_model::{NodeId, PartitionId};
 use skidway_replica::Turn;
 use skidway_storage::{Chore, ChoreKind, Disk};
@@ -48,21 +49,32 @@ impl Cluster {
     }
 
     /// Whether any of a broker's files holds these bytes.
+    #[cfg(test)]
     pub fn holds_bytes(&self, node: NodeId, wanted: &[u8]) -> bool {
+        is_in_any(&self.files_of(node), wanted)
+    }
+
+    fn files_of(&self, node: NodeId) -> Vec<Vec<u8>> {
         let disk = &self.machines[&node].disk;
-        let holds = |bytes: Vec<u8>| bytes.windows(wanted.len()).any(|window| window == wanted);
-        disk.files().into_iter().any(|(path, _)| disk.read_all(&path).is_ok_and(holds))
+        disk.files().into_iter().filter_map(|(path, _)| disk.read_all(&path).ok()).collect()
     }
 
     /// Searches every file of every broker, running or not, for what confirmed erasures have removed. It passes over the
     /// disks that were written off and, unless the cluster `has_converged`, those that were restored from an old copy.
     pub fn check_erased_bytes(&self, has_converged: bool) -> Result<(), String> {
         let answers = |node: &NodeId| !self.is_retired(*node) && (has_converged || !self.machines[node].is_restored);
-        for value in self.partitions().flat_map(|id| self.oracle.erased_values(id)) {
-            if let Some(node) = self.nodes().filter(answers).find(|node| self.holds_bytes(*node, value.trim_ascii())) {
+        let erased: Vec<_> = self.partitions().flat_map(|id| self.oracle.erased_values(id)).collect();
+        for node in self.nodes().filter(|node| !erased.is_empty() && answers(node)) {
+            let files = self.files_of(node);
+            if let Some(value) = erased.iter().find(|value| is_in_any(&files, value.trim_ascii())) {
                 return Err(format!("broker {node} still has {value:?}, after its erasure was confirmed"));
             }
         }
         Ok(())
     }
+}
+
+fn is_in_any(files: &[Vec<u8>], wanted: &[u8]) -> bool {
+    let finder = Finder::new(wanted);
+    files.iter().any(|file| finder.find(file).is_some())
 }

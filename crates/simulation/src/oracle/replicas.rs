@@ -8,6 +8,7 @@ use skidway_replica::Replica;
 use skidway_storage::{Frame, Log, Read, StorageError};
 
 use super::removal::{Witness, records_of};
+use super::tree::stored_bytes;
 use super::{Ledger, Oracle, Promise, ensure};
 
 /// How far one replica's bytes have been checked.
@@ -204,15 +205,20 @@ impl Ledger {
             let last = Offset(offset.0.checked_sub(1)?);
             self.tree.frame(end, last).or_else(|| self.tree.oldest_at(last)).filter(|_| last >= self.deletable)
         };
-        let mut removed = std::iter::successors(before(start), |frame| before(frame.base_offset));
-        let Some(newest) = removed.find(|frame| self.has_live_record(settings, frame)) else {
+        let removed = || std::iter::successors(before(start), |frame| before(frame.base_offset));
+        let Some(newest) = removed().find(|frame| self.has_live_record(settings, frame)) else {
             self.deletable = start;
             return;
         };
-        let age = now.since(newest.append_time.min(Timestamp(newest.header.max_timestamp)));
+        let is_old = |frame: &Frame| {
+            let age = now.since(frame.append_time.min(Timestamp(frame.header.max_timestamp)));
+            settings.retention.is_some_and(|limit| age > limit)
+        };
+        // One step can delete a segment by size, and then those behind it by time.
+        let behind = removed().take_while(|frame| frame.base_offset > newest.base_offset && is_old(frame));
+        let behind_bytes: u64 = behind.map(stored_bytes).sum();
         let is_due = remaining_bytes.is_some_and(|bytes| {
-            settings.retention_bytes.is_some_and(|limit| bytes >= limit)
-                || settings.retention.is_some_and(|limit| age > limit)
+            settings.retention_bytes.is_some_and(|limit| bytes + behind_bytes >= limit) || is_old(newest)
         });
         let is_expired = settings.maximum.is_some_and(|maximum| now.since(newest.append_time) >= maximum);
         if (is_due || is_expired) && !settings.minimum.protects(newest.append_time, now) {

@@ -15,6 +15,10 @@ pub fn contents(batch: &Bytes) -> Bytes {
     batch.slice(16..)
 }
 
+pub fn stored_bytes(frame: &Frame) -> u64 {
+    (FRAME_OVERHEAD + frame.batch.len()) as u64
+}
+
 #[derive(Default)]
 pub struct Tree {
     branches: BTreeMap<LeaderEpoch, Branch>,
@@ -80,10 +84,7 @@ impl Tree {
 
     /// No log holds more bytes than this from `start` on.
     pub fn bytes_from(&self, start: Offset) -> u64 {
-        self.all()
-            .filter(|frame| frame.end_offset > start)
-            .map(|frame| (FRAME_OVERHEAD + frame.batch.len()) as u64)
-            .sum()
+        self.all().filter(|frame| frame.end_offset > start).map(stored_bytes).sum()
     }
 
     fn all(&self) -> impl Iterator<Item = &Frame> {
