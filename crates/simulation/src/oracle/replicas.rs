@@ -70,7 +70,7 @@ impl Oracle {
             let mut check = || {
                 ledger.keys.latest_clock = ledger.keys.latest_clock.max(now.wall);
                 if replica.is_leader() {
-                    ledger.commit(replica, promise)?;
+                    ledger.commit(replica, is_damaged, promise)?;
                 }
                 ledger.allow_retention(replica, now);
                 match ledger.check_stored(replica, watch.checked, promise) {
@@ -151,9 +151,14 @@ impl Oracle {
 
 impl Ledger {
     /// Takes a leader's watermark as the truth, unless it contradicts an earlier one.
-    fn commit(&mut self, leader: &Replica, promise: Promise) -> Result<(), String> {
+    fn commit(&mut self, leader: &Replica, is_damaged: bool, promise: Promise) -> Result<(), String> {
         let claimed = self.tree.prefix(leader.log().end(), leader.log().high_watermark());
-        let committed = self.committed.entry(promise.history(&leader.assignment().state)).or_default();
+        let history = promise.history(&leader.assignment().state);
+        // An old copy can bring back what an unclean election gave up. Nobody else need hold that.
+        if is_damaged && history.is_some() && claimed.last_epoch < history && self.is_committed(claimed) {
+            return Ok(());
+        }
+        let committed = self.committed.entry(history).or_default();
         let (shorter, longer) =
             if claimed.offset < committed.offset { (claimed, *committed) } else { (*committed, claimed) };
         let agrees = self.tree.extends(longer, shorter) || (promise.unclean && shorter.offset <= self.skipped);
