@@ -11,7 +11,7 @@ const PAGE: &str = include_str!("../../docs/architecture.md");
 const SHARED_WITH_CLIENT: [&str; 4] = ["model", "proto", "record", "tls"];
 
 /// The libraries through which no crate reaches a file, a socket or a thread. Check a library before you list it.
-const WITHOUT_IO: &str = "base64 bytes bytesize crc32c flate2 futures hashbrown humantime lz4_flex parking_lot \
+const WITHOUT_IO: &str = "base64 bytes bytesize crc32c flate2 futures hashbrown humantime lz4_flex memchr parking_lot \
     prometheus-client rand ring serde serde_json sha2 snap strsim subtle thiserror tracing uuid zstd";
 
 /// What the table owns up to: the real disk, the threads that hash passwords, and the simulation's command line.
