@@ -155,10 +155,12 @@ impl Ledger {
         let claimed = self.tree.prefix(leader.log().end(), leader.log().high_watermark());
         let history = promise.history(&leader.assignment().state);
         // An old copy can bring back what an unclean election gave up. Nobody else need hold that.
-        if is_damaged && history.is_some() && claimed.last_epoch < history && self.is_committed(claimed) {
+        let is_revived = is_damaged && claimed.last_epoch < history && self.is_committed(claimed);
+        // The entry also records that the election took place.
+        let committed = self.committed.entry(history).or_default();
+        if is_revived {
             return Ok(());
         }
-        let committed = self.committed.entry(history).or_default();
         let (shorter, longer) =
             if claimed.offset < committed.offset { (claimed, *committed) } else { (*committed, claimed) };
         let agrees = self.tree.extends(longer, shorter) || (promise.unclean && shorter.offset <= self.skipped);
