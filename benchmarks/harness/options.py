@@ -49,7 +49,7 @@ def parse(arguments: Sequence[str]) -> Options:
     add("--rounds", type=int, default=3, metavar="N", help="of the comparison (3)")
     add("--scale", type=float, default=1, metavar="FACTOR", help="multiplies sizes, counts and durations (1)")
     add(
-        "--warm-up", type=float, default=10, metavar="GB", help="Kafka's traffic before it is measured (10); 0 for none"
+        "--warm-up", type=float, default=30, metavar="GB", help="Kafka's traffic before it is measured (30); 0 for none"
     )
     add("--output", type=Path, metavar="DIR", help="for the results and the report (target/benchmarks)")
     beside = "a shell command that runs beside each timed run until it gets SIGINT; $NODES has the nodes' process ids"
