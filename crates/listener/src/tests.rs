@@ -1,10 +1,14 @@
 //! Listeners on loopback, with real peers.
 
 use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::routing::get;
 use axum::{Extension, Router};
+use bytes::Bytes;
+use http_body::{Body, Frame};
 use prometheus_client::registry::Registry;
 use skidway_model::settings::ClientCertificates;
 use skidway_model::{NodeId, Result};
@@ -21,6 +25,7 @@ use tonic_health::ServingStatus;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 use tonic_health::server::{HealthReporter, health_reporter};
+use tower::ServiceExt;
 
 use crate::gate::{MAX_STRANGERS, network_of};
 use crate::{Arrivals, Gate, Kind, Limits, Listener, Metrics, Peer, Requests, Tasks, grpc, http};
@@ -71,9 +76,13 @@ impl Server {
         assert!(timeout(PATIENCE, seen).await.is_ok(), "no {sample} in\n{}", page());
     }
 
-    fn health(&self, tls: Option<Credentials>) -> HealthClient<Channel> {
+    fn channel(&self, tls: Option<Credentials>) -> Channel {
         let dialer = Dialer::new(tls.map(|credentials| Connector::new(credentials).unwrap()));
-        HealthClient::new(dialer.channel(NodeId(1), &self.address.to_string()).unwrap())
+        dialer.channel(NodeId(1), &self.address.to_string()).unwrap()
+    }
+
+    fn health(&self, tls: Option<Credentials>) -> HealthClient<Channel> {
+        HealthClient::new(self.channel(tls))
     }
 
     async fn check(&self, tls: Option<Credentials>) -> Result<()> {
@@ -90,6 +99,18 @@ impl Server {
 
     async fn get(&self, host: u8, path: &str) -> String {
         until_closed(self.connect_from(host, format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await).await
+    }
+}
+
+/// A request's body that sends its bytes, and then neither more nor an end.
+struct Stalling(Option<Bytes>);
+
+impl Body for Stalling {
+    type Data = Bytes;
+    type Error = skidway_model::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>>>> {
+        self.0.take().map_or(Poll::Pending, |data| Poll::Ready(Some(Ok(Frame::data(data)))))
     }
 }
 
@@ -212,12 +233,15 @@ async fn a_peer_on_the_wrong_port_is_told_so() {
 #[tokio::test]
 async fn a_call_that_is_evicted_fails_alone_and_can_be_retried() {
     let server = Server::start(Kind::Client, ROOMY, None).await;
-    let mut health = server.health(None);
-    // It cannot arrive at once: it is larger than a stream's window, with its prefix.
-    let large = HealthCheckRequest { service: "x".repeat((4 << 20) - 5) };
-    let error = from_status(&health.check(large).await.unwrap_err());
+    let channel = server.channel(None);
+    let mut unfinished = vec![0; 2 * ARRIVING_BYTES];
+    unfinished[1..5].copy_from_slice(&(4 * ARRIVING_BYTES as u32).to_be_bytes());
+    let request = ::http::Request::post("/grpc.health.v1.Health/Check").header("content-type", "application/grpc");
+    let request = request.body(tonic::body::Body::new(Stalling(Some(unfinished.into())))).unwrap();
+    let response = timeout(PATIENCE, channel.clone().oneshot(request)).await.expect("the call is kept").unwrap();
+    let error = from_status(&tonic::Status::from_header_map(response.headers()).unwrap());
     assert!(error.message.contains("queued.max.request.bytes") && error.is_retriable(), "{error}");
-    health.check(HealthCheckRequest::default()).await.unwrap();
+    HealthClient::new(channel).check(HealthCheckRequest::default()).await.unwrap();
     server.wait_for("skidway_evicted_requests_total 1").await;
     server.wait_for("skidway_arriving_request_bytes 0").await;
 }
