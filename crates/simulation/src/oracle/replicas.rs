@@ -8,7 +8,6 @@ use skidway_replica::Replica;
 use skidway_storage::{Frame, Log, Read, StorageError};
 
 use super::removal::{Witness, records_of};
-use super::tree::stored_bytes;
 use super::{Ledger, Oracle, Promise, ensure};
 
 /// How far one replica's bytes have been checked.
@@ -223,7 +222,7 @@ impl Ledger {
         };
         // One step can delete a segment by size, and then those behind it by time.
         let behind = removed().take_while(|frame| frame.base_offset > newest.base_offset && is_old(frame));
-        let behind_bytes: u64 = behind.map(stored_bytes).sum();
+        let behind_bytes: u64 = behind.map(Frame::size_bytes).sum();
         let is_due = remaining_bytes.is_some_and(|bytes| {
             settings.retention_bytes.is_some_and(|limit| bytes + behind_bytes >= limit) || is_old(newest)
         });

@@ -8,15 +8,11 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use skidway_model::control::LogEnd;
 use skidway_model::{LeaderEpoch, Offset};
-use skidway_storage::{FRAME_OVERHEAD, Frame};
+use skidway_storage::Frame;
 
 /// The bytes of a batch that its leader leaves as they are: all but the offset, the length and the epoch.
 pub fn contents(batch: &Bytes) -> Bytes {
     batch.slice(16..)
-}
-
-pub fn stored_bytes(frame: &Frame) -> u64 {
-    (FRAME_OVERHEAD + frame.batch.len()) as u64
 }
 
 #[derive(Default)]
@@ -84,7 +80,7 @@ impl Tree {
 
     /// No log holds more bytes than this from `start` on.
     pub fn bytes_from(&self, start: Offset) -> u64 {
-        self.all().filter(|frame| frame.end_offset > start).map(stored_bytes).sum()
+        self.all().filter(|frame| frame.end_offset > start).map(Frame::size_bytes).sum()
     }
 
     fn all(&self) -> impl Iterator<Item = &Frame> {

@@ -23,7 +23,8 @@ impl Frame {
         Ok(has_tombstone)
     }
 
-    pub(crate) fn size_bytes(&self) -> u64 {
+    /// The length of its stored form.
+    pub fn size_bytes(&self) -> u64 {
         (FRAME_OVERHEAD + self.batch.len()) as u64
     }
 

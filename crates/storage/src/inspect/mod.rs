@@ -146,7 +146,7 @@ impl Walk<'_> {
             Item::Frame { frame, .. } => {
                 self.totals.frames += 1;
                 self.totals.records += u64::from(frame.header.record_count.cast_unsigned());
-                self.totals.frame_bytes += (crate::FRAME_OVERHEAD + frame.batch.len()) as u64;
+                self.totals.frame_bytes += frame.size_bytes();
             }
             _ => {}
         }
